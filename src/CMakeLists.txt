@@ -1,0 +1,3 @@
+add_subdirectory(base)
+add_subdirectory(admission)
+add_subdirectory(net)

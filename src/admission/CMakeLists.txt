@@ -1,0 +1,1 @@
+oomless_folder(admission USES base SOURCES ledger.cpp scheduler.cpp)

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "base/units.h"
+
+namespace oomless::admission {
+
+using RequestId = std::uint64_t;
+using SlotId = std::uint32_t;
+
+/// What an engine can hold at once.
+struct Capacity {
+  Tokens pool;              ///< KV cells, over all requests.
+  std::uint32_t slots = 1;  ///< Sequences.
+
+  /// A finished request leaves its cells in its slot, where they take room from the shared pool
+  /// until the slot's next request begins its prefill. Requests can then be sent to a chosen slot.
+  bool slots_keep_cells = false;
+
+  /// When no other prompt is waiting or being read, a new one begins in the engine's next step.
+  bool lone_prompt_starts_at_once = false;
+
+  /// The most that a slot may hold before the first request: zero for an engine just started.
+  Tokens left_over;
+
+  bool operator==(const Capacity&) const = default;
+};
+
+/// What one request asks for.
+struct Demand {
+  Tokens prompt;
+  Tokens need;  ///< The prompt and all of the output.
+  std::uint32_t sequences = 1;
+
+  std::optional<SlotId> slot;    ///< The client names its slot.
+  bool one_slot_only = false;    ///< A list of prompts, which takes turns in one slot.
+  bool probably_cached = false;  ///< The engine finds a cached prompt only if it picks the slot.
+  bool batches_alone = false;    ///< The engine cannot read this prompt beside other requests.
+};
+
+/// Where an admitted request runs.
+struct Placement {
+  std::optional<SlotId> slot;  ///< Empty: the engine picks.
+  std::vector<SlotId> scrub;   ///< Slots to empty before the request is sent.
+};
+
+/// How far a running request has come, as the engine reports it.
+enum class Progress {
+  sent,        ///< Its slot may still hold the cells of an earlier request.
+  prefilling,  ///< Those cells are gone.
+  decoding,
+};
+
+}  // namespace oomless::admission

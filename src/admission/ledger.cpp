@@ -1,0 +1,188 @@
+#include "admission/ledger.h"
+
+#include <algorithm>
+#include <functional>
+#include <numeric>
+
+#include "base/error.h"
+
+namespace oomless::admission {
+namespace {
+
+/// Up to here a prompt counts as a chat: it is read within one micro-batch.
+constexpr Tokens short_prompt{512};
+
+/// The engine restores a cached prompt only if a quarter of it matches the new one.
+constexpr std::uint64_t cached_cells_per_prompt_token = 4;
+
+/// What the request that scrubs a slot leaves in it.
+constexpr Tokens scrubbed_cells{1};
+
+}  // namespace
+
+void Ledger::reset(const Capacity& capacity) {
+  capacity_ = capacity;
+  slots_.assign(capacity.slots_keep_cells ? capacity.slots : 0, Slot{capacity.left_over});
+  largest_cached_ = capacity.left_over;
+  for (auto& [id, entry] : entries_) {
+    if (entry.placement.slot >= slots_.size()) entry.placement.slot.reset();
+    std::erase_if(entry.placement.scrub, [&](SlotId slot) { return slot >= slots_.size(); });
+  }
+}
+
+std::optional<Placement> Ledger::place(const Demand& demand) const {
+  if (!has_room(reserved(), demand)) return std::nullopt;
+  if (!capacity_.slots_keep_cells) return Placement{};
+  if (auto placement = place_in_shared_pool(demand)) return placement;
+  if (!entries_.empty()) return std::nullopt;
+  // Nothing runs, so only left-over cells are in the way, and waiting would not remove them.
+  return scrub_all();
+}
+
+std::optional<Placement> Ledger::place_in_shared_pool(const Demand& demand) const {
+  if (demand.slot) {
+    const SlotId slot = *demand.slot % capacity_.slots;
+    if (!slots_are_known() || is_taken(slot) || !is_safe(demand, slot)) return std::nullopt;
+    return Placement{slot};
+  }
+  const bool may_pin = demand.sequences == 1 && slots_are_known();
+  const std::vector<SlotId> free =
+      may_pin ? free_slots_by_preference(demand) : std::vector<SlotId>{};
+  // A pinned request skips the engine's prompt cache: it neither finds an old prompt there, nor
+  // saves the one that it overwrites.
+  const bool cache_matters = demand.probably_cached || free.empty() || slots_[free.front()].unsaved;
+  if (cache_matters && !demand.one_slot_only && is_safe(demand, std::nullopt)) return Placement{};
+  for (const SlotId slot : free) {
+    if (is_safe(demand, slot)) return Placement{slot};
+  }
+  return std::nullopt;
+}
+
+Placement Ledger::scrub_all() const {
+  Placement placement;
+  for (SlotId slot = 0; slot < slots_.size(); ++slot) {
+    if (slots_[slot].left_over > scrubbed_cells) placement.scrub.push_back(slot);
+  }
+  return placement;
+}
+
+std::vector<SlotId> Ledger::free_slots_by_preference(const Demand& demand) const {
+  std::vector<SlotId> free;
+  for (SlotId slot = 0; slot < slots_.size(); ++slot) {
+    if (!is_taken(slot)) free.push_back(slot);
+  }
+  // The engine reads prompts in slot order, so a chat in a low slot overtakes a document.
+  if (demand.prompt > short_prompt) std::reverse(free.begin(), free.end());
+  std::stable_partition(free.begin(), free.end(), [&](SlotId s) { return !slots_[s].unsaved; });
+  return free;
+}
+
+bool Ledger::is_safe(const Demand& demand, std::optional<SlotId> slot) const {
+  Entry entry{demand, Placement{slot}};
+  const auto only_decodes = [](const auto& other) {
+    return other.second.progress == Progress::decoding && !other.second.demand.batches_alone;
+  };
+  const bool starts_at_once = capacity_.lone_prompt_starts_at_once && !demand.batches_alone &&
+                              std::all_of(entries_.begin(), entries_.end(), only_decodes);
+  // Such a request drops its slot's old cells before the engine places any new ones.
+  if (starts_at_once || entries_.empty()) entry.progress = Progress::prefilling;
+  return charged() + charge(entry) <= capacity_.pool;
+}
+
+Tokens Ledger::charge(const Entry& entry) const {
+  const Demand& demand = entry.demand;
+  if (!capacity_.slots_keep_cells || entry.progress == Progress::decoding) return demand.need;
+  if (!entry.placement.scrub.empty()) return capacity_.pool;
+  const Tokens first = entry.progress == Progress::sent
+                           ? std::max(demand.prompt, stale_cells(entry))
+                           : demand.prompt;
+  // The slots of further choices keep their old cells until the first has read the prompt.
+  return std::max(demand.need, first + largest_left_overs(demand.sequences - 1));
+}
+
+Tokens Ledger::stale_cells(const Entry& entry) const {
+  if (entry.placement.slot) return slots_[*entry.placement.slot].left_over;
+  const Tokens restorable = entry.demand.prompt * cached_cells_per_prompt_token;
+  return std::max(largest_left_overs(1), std::min(largest_cached_, restorable));
+}
+
+Tokens Ledger::largest_left_overs(std::size_t count) const {
+  if (count == 0) return {};
+  std::vector<Tokens> sizes;
+  sizes.reserve(slots_.size());
+  for (const Slot& slot : slots_) sizes.push_back(slot.left_over);
+  std::sort(sizes.begin(), sizes.end(), std::greater<>());
+  sizes.resize(std::min(count, sizes.size()));
+  return std::accumulate(sizes.begin(), sizes.end(), Tokens{});
+}
+
+bool Ledger::is_taken(SlotId slot) const {
+  return std::any_of(entries_.begin(), entries_.end(),
+                     [&](const auto& entry) { return entry.second.placement.slot == slot; });
+}
+
+bool Ledger::slots_are_known() const {
+  return std::all_of(entries_.begin(), entries_.end(), [](const auto& entry) {
+    return entry.second.placement.slot && entry.second.demand.sequences == 1;
+  });
+}
+
+void Ledger::reserve(RequestId id, const Demand& demand, const Placement& placement) {
+  const bool is_new = entries_.emplace(id, Entry{demand, placement}).second;
+  require(is_new, "a request is admitted once");
+  // With each new request the engine saves every idle slot to its prompt cache.
+  for (Slot& slot : slots_) slot.unsaved = false;
+}
+
+void Ledger::note_progress(RequestId id, Progress progress) {
+  Entry& entry = entries_.at(id);
+  // Each further prompt of a list starts over, at a time that the engine does not announce.
+  if (entry.demand.one_slot_only) progress = std::min(progress, Progress::prefilling);
+  entry.progress = std::max(entry.progress, progress);
+}
+
+void Ledger::note_scrubbed(RequestId id) {
+  std::vector<SlotId>& scrub = entries_.at(id).placement.scrub;
+  for (const SlotId slot : scrub) slots_[slot].left_over = scrubbed_cells;
+  scrub.clear();
+}
+
+void Ledger::release(RequestId id, std::optional<Tokens> left) {
+  const Entry entry = std::move(entries_.at(id));
+  entries_.erase(id);
+  const Tokens cells = left.value_or(entry.demand.need);
+  const bool worth_saving = entry.demand.prompt > short_prompt;
+  largest_cached_ = std::max(largest_cached_, cells);
+  // A request that never began leaves its slot as it found it.
+  const Tokens untouched = entry.progress == Progress::sent ? stale_cells(entry) : Tokens{};
+  const Slot after{std::max(cells, untouched), worth_saving};
+  if (entry.placement.slot) {
+    slots_[*entry.placement.slot] = after;
+    return;
+  }
+  for (Slot& slot : slots_) {
+    slot = {std::max(slot.left_over, after.left_over), slot.unsaved || after.unsaved};
+  }
+}
+
+bool Ledger::has_room(const Usage& usage, const Demand& demand) const {
+  return usage.cells + demand.need <= capacity_.pool &&
+         usage.slots + demand.sequences <= capacity_.slots;
+}
+
+Usage Ledger::reserved(RequestId first) const {
+  Usage usage;
+  for (auto entry = entries_.lower_bound(first); entry != entries_.end(); ++entry) {
+    usage.cells += entry->second.demand.need;
+    usage.slots += entry->second.demand.sequences;
+  }
+  return usage;
+}
+
+Tokens Ledger::charged() const {
+  Tokens sum;
+  for (const auto& [id, entry] : entries_) sum += charge(entry);
+  return sum;
+}
+
+}  // namespace oomless::admission

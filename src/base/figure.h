@@ -1,0 +1,42 @@
+#pragma once
+
+#include <algorithm>
+#include <string>
+
+#include "base/units.h"
+
+namespace oomless {
+
+/// How a figure is known, from the most certain to the least.
+enum class Basis { exact, measured, estimated, unknown };
+
+/// An amount of memory with the range that it lies in. An unknown figure has no numbers: readers
+/// must check the basis, and never show it as zero.
+struct Figure {
+  Bytes expected;
+  Bytes low;
+  Bytes high;
+  Basis basis = Basis::exact;
+
+  [[nodiscard]] static constexpr Figure exact(Bytes size) { return {size, size, size}; }
+  [[nodiscard]] static constexpr Figure estimated(Bytes size, double low_factor,
+                                                  double high_factor) {
+    return {size, scaled(size, low_factor), scaled(size, high_factor), Basis::estimated};
+  }
+  [[nodiscard]] static constexpr Figure unknown() { return {{}, {}, {}, Basis::unknown}; }
+
+  friend constexpr Figure operator+(const Figure& a, const Figure& b) {
+    return {a.expected + b.expected, a.low + b.low, a.high + b.high, std::max(a.basis, b.basis)};
+  }
+};
+
+enum class Severity { error, warning, note };
+
+/// Something that the user should know. Scripts match on `code`.
+struct Finding {
+  std::string code;
+  Severity severity = Severity::note;
+  std::string message;
+};
+
+}  // namespace oomless

@@ -1,0 +1,114 @@
+#include "base/text.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+namespace oomless {
+namespace {
+
+constexpr std::size_t max_quoted_bytes = 120;
+
+char lower_char(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; }
+
+/// The length of the printable character that starts `text`, or 0.
+std::size_t printable_length(std::string_view text) {
+  const auto byte = [&](std::size_t i) { return static_cast<unsigned char>(text[i]); };
+  const unsigned lead = byte(0);
+  if (lead < 0x80) return lead >= 0x20 && lead != 0x7F ? 1 : 0;
+  if (lead < 0xC2 || lead > 0xF4) return 0;
+  const std::size_t length = 2U + (lead >= 0xE0 ? 1U : 0U) + (lead >= 0xF0 ? 1U : 0U);
+  if (text.size() < length) return 0;
+  unsigned code = lead & (0x7FU >> length);
+  for (std::size_t i = 1; i < length; ++i) {
+    if ((byte(i) & 0xC0U) != 0x80) return 0;
+    code = code << 6U | (byte(i) & 0x3FU);
+  }
+  const bool overlong = (length == 3 && code < 0x800) || (length == 4 && code < 0x10000);
+  const bool not_a_character = (code >= 0xD800 && code <= 0xDFFF) || code > 0x10FFFF;
+  const bool control = code < 0xA0;
+  return overlong || not_a_character || control ? 0 : length;
+}
+
+std::string shell_word(std::string_view word) {
+  const auto plain = [](char c) {
+    return is_letter(c) || is_digit(c) || contains("_-+=/.,:@%", std::string_view(&c, 1));
+  };
+  if (!word.empty() && std::ranges::all_of(word, plain)) return std::string(word);
+  std::string out = "'";
+  for (const char c : word) out += c == '\'' ? std::string("'\\''") : std::string(1, c);
+  return out + "'";
+}
+
+}  // namespace
+
+std::string lower(std::string_view text) {
+  std::string out(text);
+  std::ranges::transform(out, out.begin(), lower_char);
+  return out;
+}
+
+bool equal_ignoring_case(std::string_view a, std::string_view b) {
+  return std::ranges::equal(a, b, {}, lower_char, lower_char);
+}
+
+bool contains(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
+}
+
+bool is_one_of(std::string_view text, std::initializer_list<std::string_view> set) {
+  return std::ranges::find(set, text) != set.end();
+}
+
+std::string_view trim(std::string_view text) {
+  constexpr std::string_view space = " \t\r\n";
+  const std::size_t first = text.find_first_not_of(space);
+  if (first == std::string_view::npos) return {};
+  return text.substr(first, text.find_last_not_of(space) - first + 1);
+}
+
+std::vector<std::string_view> split(std::string_view text, char separator) {
+  std::vector<std::string_view> pieces;
+  while (true) {
+    const std::size_t end = text.find(separator);
+    pieces.push_back(text.substr(0, end));
+    if (end == std::string_view::npos) return pieces;
+    text.remove_prefix(end + 1);
+  }
+}
+
+std::string join(std::span<const std::string> pieces, std::string_view separator) {
+  std::string out;
+  for (const std::string& piece : pieces) {
+    if (&piece != pieces.data()) out += separator;
+    out += piece;
+  }
+  return out;
+}
+
+std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+std::string printable(std::string_view text) {
+  std::string out;
+  while (!text.empty()) {
+    const std::size_t length = printable_length(text);
+    if (length == 0) out += fmt::format("\\x{:02x}", static_cast<unsigned char>(text.front()));
+    out += text.substr(0, length);
+    text.remove_prefix(std::max<std::size_t>(length, 1));
+  }
+  return out;
+}
+
+std::string in_quotes(std::string_view text) {
+  return fmt::format("'{}{}'", printable(text.substr(0, max_quoted_bytes)),
+                     text.size() > max_quoted_bytes ? "..." : "");
+}
+
+std::string shell_join(std::span<const std::string> words) {
+  std::vector<std::string> escaped;
+  escaped.reserve(words.size());
+  for (const std::string& word : words) escaped.push_back(shell_word(word));
+  return join(escaped, " ");
+}
+
+}  // namespace oomless

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <charconv>
+#include <initializer_list>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace oomless {
+
+// Letters, digits and case are those of ASCII throughout, whatever the locale.
+[[nodiscard]] constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
+[[nodiscard]] constexpr bool is_letter(char c) {
+  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
+}
+
+[[nodiscard]] std::string lower(std::string_view text);
+[[nodiscard]] bool equal_ignoring_case(std::string_view a, std::string_view b);
+[[nodiscard]] bool contains(std::string_view text, std::string_view part);
+[[nodiscard]] bool is_one_of(std::string_view text, std::initializer_list<std::string_view> set);
+[[nodiscard]] std::string_view trim(std::string_view text);
+
+/// The pieces between separators, empty ones included.
+[[nodiscard]] std::vector<std::string_view> split(std::string_view text, char separator);
+[[nodiscard]] std::string join(std::span<const std::string> pieces, std::string_view separator);
+
+/// The part of a path after its last slash.
+[[nodiscard]] std::string_view base_name(std::string_view path);
+
+/// The number that is the whole of `text`.
+template <class Number>
+[[nodiscard]] std::optional<Number> parse_number(std::string_view text) {
+  Number number{};
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  if (error != std::errc{} || end != text.end()) return std::nullopt;
+  return number;
+}
+
+/// Someone else's text, made safe for a terminal or a log line: control characters and broken
+/// UTF-8 become `\xNN`.
+[[nodiscard]] std::string printable(std::string_view text);
+
+/// `printable` in quotes, shortened where it is long.
+[[nodiscard]] std::string in_quotes(std::string_view text);
+
+/// A command that a POSIX shell splits into exactly `words`.
+[[nodiscard]] std::string shell_join(std::span<const std::string> words);
+
+}  // namespace oomless

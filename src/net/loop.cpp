@@ -1,0 +1,158 @@
+#include "net/loop.h"
+
+#include <optional>
+
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/post.hpp>
+
+#include "net/reactor.h"
+
+namespace oomless::net {
+namespace {
+
+constexpr auto sweep_interval = std::chrono::milliseconds(50);
+
+/// A coroutine that is on the loop's list from its start to its end.
+struct Spawned {
+  struct promise_type {  // NOLINT(readability-identifier-naming)
+    promise_type(Loop::State& loop, const Task<>& /*task*/)
+        : tasks(loop.tasks),
+          place(tasks.insert(tasks.end(),
+                             std::coroutine_handle<promise_type>::from_promise(*this))) {}
+    promise_type(const promise_type&) = delete;
+    promise_type& operator=(const promise_type&) = delete;
+    ~promise_type() { tasks.erase(place); }
+
+    static Spawned get_return_object() { return {}; }
+    static std::suspend_never initial_suspend() { return {}; }
+    static std::suspend_never final_suspend() noexcept { return {}; }
+    static void return_void() {}
+    static void unhandled_exception() { std::terminate(); }
+
+    std::list<std::coroutine_handle<>>& tasks;
+    std::list<std::coroutine_handle<>>::iterator place;
+  };
+};
+
+Spawned run_to_end(Loop::State& /*loop*/, Task<> task) { co_await task; }
+
+void sweep_deadlines(Loop::State& loop) {
+  const Instant now = Clock::now();
+  std::vector<std::shared_ptr<Waiter::State>> due;
+  for (Waiter::State* waiter : loop.waiters) {
+    if (waiter->task && waiter->deadline <= now) due.push_back(waiter->shared_from_this());
+  }
+  for (const auto& waiter : due) waiter->resume();
+  loop.sweeper.expires_after(sweep_interval);
+  loop.sweeper.async_wait([&loop](boost::system::error_code cancelled) {
+    if (!cancelled) sweep_deadlines(loop);
+  });
+}
+
+void await_signal(boost::asio::signal_set& signals, std::function<void(int)> handler) {
+  signals.async_wait(
+      [&signals, handler = std::move(handler)](boost::system::error_code cancelled, int signal) {
+        if (cancelled) return;
+        handler(signal);
+        await_signal(signals, handler);
+      });
+}
+
+void destroy_tasks(Loop::State& loop) {
+  while (!loop.tasks.empty()) loop.tasks.back().destroy();
+}
+
+}  // namespace
+
+Loop::Loop() : state_(std::make_unique<State>()) {}
+
+Loop::~Loop() { destroy_tasks(*state_); }
+
+void Loop::spawn(Task<> task) { run_to_end(*state_, std::move(task)); }
+
+void Loop::on_signals(std::initializer_list<int> signals, std::function<void(int)> handler) {
+  boost::asio::signal_set& set = state_->signal_sets.emplace_back(state_->context);
+  for (const int signal : signals) set.add(signal);
+  await_signal(set, std::move(handler));
+}
+
+void Loop::run() {
+  sweep_deadlines(*state_);
+  state_->context.run();
+  destroy_tasks(*state_);
+}
+
+void Loop::stop() { state_->context.stop(); }
+
+Waiter::Waiter(Loop& loop) : state_(std::make_shared<State>(loop)) {
+  std::list<State*>& waiters = loop.state().waiters;
+  state_->place = waiters.insert(waiters.end(), state_.get());
+}
+
+Waiter::~Waiter() {
+  state_->task = {};
+  state_->interrupted = {};
+  state_->loop.state().waiters.erase(state_->place);
+}
+
+bool Waiter::Sleep::await_ready() {
+  if (state_.interrupted && state_.interrupted()) {
+    result_ = fault(Fault::interrupted);
+  } else if (Clock::now() >= deadline_) {
+    result_ = fault(Fault::timeout);
+  }
+  return !result_;
+}
+
+void Waiter::Sleep::await_suspend(std::coroutine_handle<> task) {
+  state_.task = task;
+  state_.deadline = deadline_;
+}
+
+Task<> Waiter::pause(Duration duration) {
+  const Instant end = Clock::now() + duration;
+  for (Io<> slept; slept;) slept = co_await sleep(end);
+}
+
+Task<> Waiter::yield() {
+  wake();
+  co_await sleep(Instant::max());
+}
+
+void Waiter::wake() {
+  if (std::exchange(state_->wake_posted, true)) return;
+  boost::asio::post(state_->loop.state().context, [state = state_] {
+    state->wake_posted = false;
+    state->resume();
+  });
+}
+
+void Waiter::interrupt_when(std::function<bool()> condition) {
+  state_->interrupted = std::move(condition);
+}
+
+Loop& Waiter::loop() const { return state_->loop; }
+
+Task<std::vector<std::string>> resolve(Waiter& waiter, std::string host, Instant deadline) {
+  using Resolver = boost::asio::ip::tcp::resolver;
+  using Addresses = std::vector<std::string>;
+  boost::system::error_code not_numeric;
+  boost::asio::ip::make_address(host, not_numeric);
+  if (!not_numeric) co_return Addresses(1, host);
+
+  Resolver resolver(waiter.loop().state().context);
+  const auto answer = std::make_shared<std::optional<Addresses>>();
+  resolver.async_resolve(host, "",
+                         [answer, state = waiter.state()](boost::system::error_code /*error*/,
+                                                          const Resolver::results_type& results) {
+                           Addresses& found = answer->emplace();
+                           for (const auto& entry : results) {
+                             found.push_back(entry.endpoint().address().to_string());
+                           }
+                           state->resume();
+                         });
+  for (Io<> slept; slept && !*answer;) slept = co_await waiter.sleep(deadline);
+  co_return answer->value_or(Addresses());
+}
+
+}  // namespace oomless::net

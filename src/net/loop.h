@@ -1,0 +1,93 @@
+#pragma once
+
+#include <coroutine>
+#include <functional>
+#include <initializer_list>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/units.h"
+#include "net/fault.h"
+#include "net/task.h"
+
+namespace oomless::net {
+
+/// The event loop: one thread, on which every task and callback runs.
+class Loop {
+ public:
+  Loop();
+  Loop(const Loop&) = delete;
+  Loop& operator=(const Loop&) = delete;
+  ~Loop();
+
+  /// Runs `task` up to its first wait, and keeps it until it ends.
+  void spawn(Task<> task);
+
+  /// Calls `handler` from the loop each time that one of `signals` arrives.
+  void on_signals(std::initializer_list<int> signals, std::function<void(int)> handler);
+
+  /// Runs until `stop`, and then destroys the tasks that are still waiting.
+  void run();
+  void stop();
+
+  struct State;
+  [[nodiscard]] State& state() const { return *state_; }
+
+ private:
+  std::unique_ptr<State> state_;
+};
+
+/// Where one task sleeps. Sockets and other tasks wake it; it may also wake for no reason, so the
+/// task checks again for whatever it waits for.
+///
+/// Deadlines are swept by one timer for the whole loop, and are up to 50 ms late.
+class Waiter {
+ public:
+  struct State;
+
+  class [[nodiscard]] Sleep {
+   public:
+    explicit Sleep(State& state, Instant deadline) : state_(state), deadline_(deadline) {}
+    bool await_ready();
+    void await_suspend(std::coroutine_handle<> task);
+    Io<> await_resume() { return result_; }
+
+   private:
+    State& state_;
+    Instant deadline_;
+    Io<> result_;
+  };
+
+  explicit Waiter(Loop& loop);
+  Waiter(const Waiter&) = delete;
+  Waiter& operator=(const Waiter&) = delete;
+  ~Waiter();
+
+  /// Sleeps until woken or until `deadline`. It fails, without sleeping, if the deadline has
+  /// already passed or the interruption holds.
+  Sleep sleep(Instant deadline) { return Sleep(*state_, deadline); }
+
+  /// Sleeps for all of `duration`, unless interrupted.
+  Task<> pause(Duration duration);
+
+  /// Lets the other tasks that are ready run first.
+  Task<> yield();
+
+  /// Resumes the task from the loop, soon.
+  void wake();
+
+  /// While `condition` holds, `sleep` fails with `Fault::interrupted`. An empty one never holds.
+  void interrupt_when(std::function<bool()> condition);
+
+  [[nodiscard]] Loop& loop() const;
+  [[nodiscard]] const std::shared_ptr<State>& state() const { return state_; }
+
+ private:
+  std::shared_ptr<State> state_;
+};
+
+/// The numeric addresses of `host`, or none. A name is looked up off the loop's thread.
+Task<std::vector<std::string>> resolve(Waiter& waiter, std::string host, Instant deadline);
+
+}  // namespace oomless::net

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "base/error.h"
+#include "net/address.h"
+#include "net/loop.h"
+#include "net/tls.h"
+
+namespace oomless::net {
+
+/// A non-blocking stream, plain or TLS. Each call is tried at once; where it would block it moves
+/// no bytes, and the waiter is woken when it is worth trying again.
+class Socket {
+ public:
+  /// `address` is numeric: see `resolve`.
+  static Task<Io<Socket>> connect(Waiter& waiter, Address address, Instant deadline);
+
+  Socket(Socket&&) noexcept = default;
+  Socket& operator=(Socket&&) = delete;
+  ~Socket();
+
+  [[nodiscard]] Io<std::size_t> read_some(Waiter& waiter, std::span<char> out);
+  [[nodiscard]] Io<std::size_t> write_some(Waiter& waiter, std::string_view first,
+                                           std::string_view second);
+
+  /// Tells the peer that nothing more will be sent. What it sends can still be read.
+  void stop_sending();
+
+  struct State;
+
+ private:
+  friend class Listener;
+  explicit Socket(std::shared_ptr<State> state) : state_(std::move(state)) {}
+
+  std::shared_ptr<State> state_;
+};
+
+class Listener {
+ public:
+  /// `share_port` lets other processes listen on the same port.
+  [[nodiscard]] static Result<Listener> open(Loop& loop, const Address& address,
+                                             TlsContext tls = {}, bool share_port = false);
+
+  Listener(Listener&&) noexcept = default;
+  Listener& operator=(Listener&&) = delete;
+  ~Listener();
+
+  /// The next connection. It fails only when the waiter is interrupted.
+  Task<Io<Socket>> accept(Waiter& waiter);
+
+  /// With the port that the system chose, where 0 was asked for.
+  [[nodiscard]] const Address& address() const { return address_; }
+
+ private:
+  Listener(Socket socket, Address address, TlsContext tls)
+      : socket_(std::move(socket)), address_(std::move(address)), tls_(std::move(tls)) {}
+
+  Socket socket_;
+  Address address_;
+  TlsContext tls_;
+};
+
+}  // namespace oomless::net

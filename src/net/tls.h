@@ -1,0 +1,18 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "base/error.h"
+
+struct ssl_ctx_st;  // NOLINT(readability-identifier-naming): OpenSSL's SSL_CTX.
+
+namespace oomless::net {
+
+/// A server's certificate chain and key.
+using TlsContext = std::shared_ptr<ssl_ctx_st>;
+
+[[nodiscard]] Result<TlsContext> load_tls(const std::string& certificate_file,
+                                          const std::string& key_file);
+
+}  // namespace oomless::net
