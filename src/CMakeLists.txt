@@ -1,3 +1,7 @@
 add_subdirectory(base)
 add_subdirectory(admission)
+add_subdirectory(engine)
+add_subdirectory(host)
 add_subdirectory(net)
+add_subdirectory(serve)
+add_subdirectory(cli)

@@ -1,0 +1,7 @@
+oomless_folder(cli USES serve SOURCES serve.cpp verb.cpp)
+
+add_executable(oomless main.cpp)
+target_link_libraries(oomless PRIVATE oomless_cli CLI11::CLI11)
+target_compile_definitions(oomless PRIVATE OOMLESS_VERSION="${PROJECT_VERSION}")
+set_target_properties(oomless PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+install(TARGETS oomless)

@@ -1,0 +1,93 @@
+#include <algorithm>
+#include <cstdio>
+#include <span>
+
+#include <CLI/CLI.hpp>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "cli/verb.h"
+
+namespace oomless::cli {
+namespace {
+
+engine::Environment own_environment() {
+  engine::Environment environment;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view text = *entry;
+    const std::size_t equals = text.find('=');
+    if (equals == std::string_view::npos) continue;
+    environment.emplace(text.substr(0, equals), text.substr(equals + 1));
+  }
+  return environment;
+}
+
+void add_verb(CLI::App& app, const Verb& verb) {
+  CLI::App& parser = *app.add_subcommand(std::string(verb.name), std::string(verb.summary));
+  parser.footer(std::string(verb.examples));
+  parser.allow_extras();
+  for (const Option& option : verb.options) {
+    const std::string name(option.name);
+    const auto take = [&option, name](const std::string& value) {
+      const Result<> taken = option.take(value);
+      if (!taken) throw CLI::ValidationError(name, taken.error().message);
+    };
+    if (option.placeholder.empty()) {
+      const auto set = [take] { take(""); };
+      parser.add_flag_callback(name, set, option.help);
+    } else {
+      parser.add_option_function<std::string>(name, take, option.help)
+          ->type_name(std::string(option.placeholder));
+    }
+  }
+}
+
+Result<Exit> run(std::span<char*> words) {
+  const std::vector<Verb> verbs{serve_verb()};
+  CLI::App app("Keeps LLM inference servers from running out of memory.", "oomless");
+  app.footer("Put `oomless VERB --` in front of the engine command that you already run.");
+  app.set_version_flag("--version", "oomless " OOMLESS_VERSION);
+  app.require_subcommand(0, 1);
+  app.allow_extras();
+  for (const Verb& verb : verbs) add_verb(app, verb);
+
+  const auto dashes = std::ranges::find(words, std::string_view("--"));
+  try {
+    app.parse(static_cast<int>(dashes - words.begin()), words.data());
+  } catch (const CLI::Success& request) {
+    app.exit(request);
+    return Exit::done;
+  } catch (const CLI::ParseError& error) {
+    return fail("{}", printable(error.what()));
+  }
+  const auto verb = std::ranges::find_if(
+      verbs, [&](const Verb& one) { return app.got_subcommand(std::string(one.name)); });
+  const std::vector<std::string> extras = app.remaining(/*recurse=*/true);
+  if (verb == verbs.end()) {
+    std::fputs(app.help().c_str(), stderr);
+    return extras.empty() ? fail("name a verb") : fail("{} is not a verb", in_quotes(extras[0]));
+  }
+  if (!extras.empty()) {
+    return fail("{} is not an option of {}. The engine's command and its flags go after --",
+                in_quotes(extras[0].substr(0, extras[0].find('='))), verb->name);
+  }
+  Invocation invocation{.environment = own_environment()};
+  if (dashes != words.end()) invocation.command.assign(dashes + 1, words.end());
+  return verb->run(invocation);
+}
+
+}  // namespace
+}  // namespace oomless::cli
+
+int main(int argc, char** argv) try {
+  using namespace oomless::cli;
+  const oomless::Result<Exit> exit = run({argv, static_cast<std::size_t>(argc)});
+  if (!exit) complain(exit.error().message);
+  if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) {
+    return static_cast<int>(exit.value_or(Exit::bad_input));
+  }
+  complain("cannot write to standard output: " + oomless::system_message(errno));
+  return static_cast<int>(Exit::bad_input);
+} catch (const std::exception& error) {
+  oomless::abort_on_bug(error.what());
+}

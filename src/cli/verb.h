@@ -1,0 +1,59 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/error.h"
+#include "base/units.h"
+#include "engine/command.h"
+
+namespace oomless::cli {
+
+enum class Exit { done = 0, no = 1, bad_input = 2 };
+
+/// One option of a verb. Verbs describe theirs as data, so that one file alone includes the parser.
+struct Option {
+  std::string_view name;         ///< Without dashes in front, it is a positional argument.
+  std::string_view placeholder;  ///< Empty for a switch.
+  std::string help;
+  std::function<Result<>(const std::string& value)> take;
+};
+
+/// What a verb is given, beside its options.
+struct Invocation {
+  std::vector<std::string> command;  ///< The words after `--`.
+  engine::Environment environment;
+};
+
+struct Verb {
+  std::string_view name;
+  std::string_view summary;
+  std::string_view examples;
+  std::vector<Option> options;
+  std::function<Result<Exit>(const Invocation&)> run;
+};
+
+[[nodiscard]] Verb serve_verb();
+
+/// An `Option::take` that parses a value into `target`, which has to outlive it.
+template <class Target, class Parse>
+[[nodiscard]] auto into(Target& target, Parse parse) {
+  return [&target, parse](const std::string& value) -> Result<> {
+    target = TRY(parse(value));
+    return {};
+  };
+}
+
+// Parsers for `into`.
+[[nodiscard]] inline Result<bool> as_switch(std::string_view /*value*/) { return true; }
+[[nodiscard]] inline Result<std::string> as_text(const std::string& value) { return value; }
+[[nodiscard]] Result<std::uint32_t> as_count(std::string_view value);
+[[nodiscard]] Result<std::uint32_t> as_positive_count(std::string_view value);
+[[nodiscard]] Result<Tokens> as_tokens(std::string_view value);
+
+/// One line on standard error: `oomless: MESSAGE`.
+void complain(std::string_view message);
+
+}  // namespace oomless::cli

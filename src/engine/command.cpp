@@ -1,0 +1,114 @@
+#include "engine/command.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace oomless::engine {
+namespace {
+
+bool is_assignment(std::string_view word) {
+  const std::string_view name = word.substr(0, word.find('='));
+  const auto in_name = [](char c) { return is_letter(c) || is_digit(c) || c == '_'; };
+  return !name.empty() && name.size() < word.size() && std::ranges::all_of(name, in_name);
+}
+
+/// Programs that run another on this machine, with its files, its ports and its memory.
+bool is_launcher(std::string_view word) {
+  return is_assignment(word) ||
+         is_one_of(base_name(word), {"env", "nice", "ionice", "chrt", "taskset", "numactl",
+                                     "prlimit", "stdbuf", "nohup", "time"});
+}
+
+std::optional<Kind> kind_of_program(std::string_view word) {
+  if (is_assignment(word)) return std::nullopt;
+  if (base_name(word).starts_with("llama-server")) return Kind::llama_cpp;
+  return std::nullopt;
+}
+
+void apply_launcher(std::span<const std::string> launcher, Environment& environment) {
+  bool in_env = false;
+  for (std::size_t i = 0; i < launcher.size(); ++i) {
+    const std::string& word = launcher[i];
+    if (is_assignment(word)) {
+      const std::size_t equals = word.find('=');
+      environment[word.substr(0, equals)] = word.substr(equals + 1);
+    } else if (is_launcher(word)) {
+      in_env = base_name(word) == "env";
+    } else if (in_env && is_one_of(word, {"-", "-i", "--ignore-environment"})) {
+      environment.clear();
+    } else if (in_env && is_one_of(word, {"-u", "--unset"}) && i + 1 < launcher.size()) {
+      environment.erase(launcher[++i]);
+    } else if (in_env && word.starts_with("--unset=")) {
+      environment.erase(word.substr(word.find('=') + 1));
+    }
+  }
+}
+
+}  // namespace
+
+Result<Kind> parse_kind(std::string_view name) {
+  const std::string key = lower(name);
+  if (is_one_of(key, {"llama.cpp", "llama-cpp", "llama_cpp", "llamacpp", "llama-server"})) {
+    return Kind::llama_cpp;
+  }
+  if (key == "generic") return Kind::generic;
+  return fail("{} is not an engine that oomless knows: use llama.cpp or generic", in_quotes(name));
+}
+
+std::vector<std::string> Command::words() const {
+  std::vector<std::string> all = launcher;
+  all.push_back(program);
+  all.insert(all.end(), arguments.begin(), arguments.end());
+  return all;
+}
+
+std::optional<std::string> Command::variable(std::string_view name) const {
+  const auto found = environment.find(name);
+  return found == environment.end() ? std::nullopt : std::optional(found->second);
+}
+
+void Command::set_variable(const std::string& name, const std::optional<std::string>& value) {
+  const auto sets_it = [&](const std::string& word) { return word.starts_with(name + "="); };
+  std::erase_if(launcher, sets_it);
+  if (!value) {
+    environment.erase(name);
+    launcher.insert(launcher.begin(), {"env", "-u", name});
+    return;
+  }
+  environment[name] = *value;
+  const bool ends_in_env =
+      !launcher.empty() && (is_assignment(launcher.back()) || launcher.back() == "env");
+  if (!ends_in_env) launcher.emplace_back("env");
+  launcher.push_back(name + "=" + *value);
+}
+
+Result<Command> recognise(std::span<const std::string> words, Environment environment,
+                          std::optional<Kind> kind) {
+  if (words.empty()) return fail("no engine command follows --");
+  auto program = words.begin();
+  if (is_launcher(*program)) {
+    program = std::ranges::find_if(words, [](const auto& w) { return !!kind_of_program(w); });
+    if (program == words.end()) program = std::ranges::find_if_not(words, is_launcher);
+    if (program == words.end()) return fail("{} names no program", in_quotes(shell_join(words)));
+  }
+  if (!kind) kind = kind_of_program(*program);
+  if (!kind && contains(*program, " -")) {
+    return fail("the engine command is one quoted word: remove the quotes around it");
+  }
+  if (!kind) {
+    return fail(
+        "{} is not an engine that oomless knows (llama-server). If it is llama-server under "
+        "another name, add --engine llama.cpp",
+        in_quotes(*program));
+  }
+  Command command{*kind, {words.begin(), program}, *program, {program + 1, words.end()}};
+  if (!command.launcher.empty() && is_assignment(command.launcher.front())) {
+    command.launcher.insert(command.launcher.begin(), "env");
+  }
+  apply_launcher(command.launcher, environment);
+  command.environment = std::move(environment);
+  return command;
+}
+
+}  // namespace oomless::engine

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/error.h"
+
+namespace oomless::engine {
+
+using Environment = std::map<std::string, std::string, std::less<>>;
+
+/// `generic` is any server that speaks the OpenAI API, and of which nothing else is known.
+enum class Kind { llama_cpp, generic };
+
+[[nodiscard]] Result<Kind> parse_kind(std::string_view name);
+
+/// The command that a user runs, taken apart.
+struct Command {
+  Kind kind = Kind::llama_cpp;
+  std::vector<std::string> launcher;  ///< What comes before the program: `env A=B taskset -c 0`.
+  std::string program;
+  std::vector<std::string> arguments;
+  Environment environment;  ///< As the program will see it, after the launcher.
+
+  /// Ready to run, and to paste.
+  [[nodiscard]] std::vector<std::string> words() const;
+
+  /// The variable's value, where it is set.
+  [[nodiscard]] std::optional<std::string> variable(std::string_view name) const;
+
+  /// Has the launcher set a variable, or unset it.
+  void set_variable(const std::string& name, const std::optional<std::string>& value);
+};
+
+/// Finds the engine in `words`. With `kind`, a program of any name is taken for that engine.
+[[nodiscard]] Result<Command> recognise(std::span<const std::string> words, Environment environment,
+                                        std::optional<Kind> kind);
+
+}  // namespace oomless::engine

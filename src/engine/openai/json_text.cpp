@@ -1,0 +1,151 @@
+#include "engine/openai/json_text.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include <nlohmann/json.hpp>
+#include <simdjson.h>
+
+#include "base/text.h"
+
+namespace oomless::json {
+namespace {
+
+/// The parser's buffers are several times the text. Those for longer texts are not kept.
+constexpr std::size_t kept_parser_bytes = std::size_t{1} << 20U;
+
+constexpr std::string_view space = " \t\r\n";
+
+void skip_any(std::string_view& text, std::string_view characters) {
+  text.remove_prefix(std::min(text.find_first_not_of(characters), text.size()));
+}
+
+/// The position after the string that opens at `start`.
+std::size_t end_of_string(std::string_view text, std::size_t start) {
+  for (std::size_t end = text.find('"', start + 1); end != std::string_view::npos;
+       end = text.find('"', end + 1)) {
+    const std::size_t backslashes = end - 1 - text.find_last_not_of('\\', end - 1);
+    if (backslashes % 2 == 0) return end + 1;
+  }
+  return text.size();
+}
+
+struct Extent {
+  std::size_t size = 0;
+  std::size_t depth = 0;
+};
+
+/// Of the value that `text` starts with.
+Extent measure(std::string_view text) {
+  if (is_string(text)) return {end_of_string(text, 0)};
+  if (!is_array(text) && !is_object(text)) {
+    return {std::min(text.find_first_of(",]} \t\r\n"), text.size())};
+  }
+  Extent extent;
+  std::size_t depth = 0;
+  do {
+    const char c = text[extent.size];
+    extent.size = c == '"' ? end_of_string(text, extent.size) : extent.size + 1;
+    if (c == '[' || c == '{') extent.depth = std::max(extent.depth, ++depth);
+    if (c == ']' || c == '}') --depth;
+  } while (depth > 0 && extent.size < text.size());
+  return extent;
+}
+
+std::string_view take_value(std::string_view& text) {
+  const std::string_view value = text.substr(0, measure(text).size);
+  text.remove_prefix(value.size());
+  return value;
+}
+
+}  // namespace
+
+Result<> validate(std::string_view text) {
+  skip_any(text, space);
+  if (text.empty()) return fail("it is empty");
+  if (measure(text).depth > max_depth) return fail("it is nested more than {} deep", max_depth);
+  thread_local simdjson::dom::parser kept;
+  simdjson::dom::parser once;
+  simdjson::dom::parser& parser = text.size() <= kept_parser_bytes ? kept : once;
+  const simdjson::error_code error = parser.parse(text.data(), text.size()).error();
+  if (error == simdjson::SUCCESS) return {};
+  if (error == simdjson::UTF8_ERROR) return fail("it is not UTF-8");
+  // simdjson refuses integers beyond 64 bits, which JSON and the engines allow.
+  if (nlohmann::json::accept(text) && !contains(text, std::string_view("\0", 1))) return {};
+  return fail("it is not well-formed JSON");
+}
+
+Items::Items(std::string_view container) {
+  skip_any(container, space);
+  is_object_ = is_object(container);
+  if (is_object_ || is_array(container)) rest_ = container.substr(1);
+}
+
+bool Items::next() {
+  skip_any(rest_, ", \t\r\n");
+  if (is_object_) {
+    if (!is_string(rest_)) return false;
+    name_ = take_value(rest_);
+    skip_any(rest_, ": \t\r\n");
+  }
+  value_ = take_value(rest_);
+  return !value_.empty();
+}
+
+bool Items::has_name(std::string_view name) const {
+  constexpr std::size_t longest_escape = 6;
+  if (name_.size() < name.size() + 2 || name_.size() > name.size() * longest_escape + 2) {
+    return false;
+  }
+  if (contains(name_, "\\")) return to_text(name_) == name;
+  return name_.substr(1, name_.size() - 2) == name;
+}
+
+std::string_view member(std::string_view object, std::string_view name) {
+  std::string_view found;
+  for (Items items(object); items.next();) {
+    if (items.has_name(name)) found = items.value();
+  }
+  return found == "null" ? std::string_view() : found;
+}
+
+bool is_number(std::string_view value) {
+  return !value.empty() && (value.front() == '-' || is_digit(value.front()));
+}
+
+std::optional<std::int64_t> to_integer(std::string_view value) {
+  constexpr double largest = 0x1p62;
+  const auto number = is_number(value) ? parse_number<double>(value) : std::nullopt;
+  if (!number || *number != std::trunc(*number)) return std::nullopt;
+  return static_cast<std::int64_t>(std::clamp(*number, -largest, largest));
+}
+
+std::string to_text(std::string_view value) {
+  if (!is_string(value)) return {};
+  auto parsed = nlohmann::json::parse(value, nullptr, /*allow_exceptions=*/false);
+  return parsed.is_string() ? std::move(parsed.get_ref<std::string&>()) : std::string();
+}
+
+std::string quote(std::string_view text) {
+  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+}
+
+std::string edited(std::string_view object, const std::vector<Edit>& edits) {
+  constexpr std::size_t room_for_edits = 256;
+  std::string result = "{";
+  result.reserve(object.size() + room_for_edits);
+  const auto append = [&](std::string_view quoted_name, std::string_view value) {
+    if (result.size() > 1) result += ',';
+    result.append(quoted_name).append(":").append(value);
+  };
+  for (Items items(object); items.next();) {
+    const auto replaces = [&](const Edit& edit) { return items.has_name(edit.name); };
+    if (std::ranges::none_of(edits, replaces)) append(items.quoted_name(), items.value());
+  }
+  for (const Edit& edit : edits) {
+    if (!edit.value.empty()) append(quote(edit.name), edit.value);
+  }
+  return result += '}';
+}
+
+}  // namespace oomless::json

@@ -1,0 +1,63 @@
+#pragma once
+
+// JSON as text: finding and replacing members without decoding the rest, so that whatever a client
+// sent reaches the engine byte for byte. A value is the span of text that spells it; an empty one
+// is absent. On text that is not JSON the results mean nothing, but are safe.
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/error.h"
+
+namespace oomless::json {
+
+inline constexpr std::size_t max_depth = 256;
+
+/// Fails unless `text` is one JSON value within `max_depth`. The error quotes none of the text.
+[[nodiscard]] Result<> validate(std::string_view text);
+
+/// Walks the members of an object, or the elements of an array. Any other value has none.
+class Items {
+ public:
+  explicit Items(std::string_view container);
+
+  /// Moves to the next item. False at the end.
+  [[nodiscard]] bool next();
+
+  [[nodiscard]] bool has_name(std::string_view name) const;
+  [[nodiscard]] std::string_view quoted_name() const { return name_; }
+  [[nodiscard]] std::string_view value() const { return value_; }
+
+ private:
+  std::string_view rest_;
+  std::string_view name_;
+  std::string_view value_;
+  bool is_object_ = false;
+};
+
+/// The last member called `name`, which is the one that engines use. `null` counts as absent.
+[[nodiscard]] std::string_view member(std::string_view object, std::string_view name);
+
+[[nodiscard]] inline bool is_string(std::string_view value) { return value.starts_with('"'); }
+[[nodiscard]] inline bool is_array(std::string_view value) { return value.starts_with('['); }
+[[nodiscard]] inline bool is_object(std::string_view value) { return value.starts_with('{'); }
+[[nodiscard]] bool is_number(std::string_view value);
+
+/// A whole number, also where it is spelled `16.0` or `1e3`. One beyond 2^62 becomes 2^62.
+[[nodiscard]] std::optional<std::int64_t> to_integer(std::string_view value);
+
+/// The text of a string, and nothing for any other value.
+[[nodiscard]] std::string to_text(std::string_view value);
+[[nodiscard]] std::string quote(std::string_view text);
+
+/// A member to set, or with an empty value to remove.
+struct Edit {
+  std::string_view name;
+  std::string value;
+};
+[[nodiscard]] std::string edited(std::string_view object, const std::vector<Edit>& edits);
+
+}  // namespace oomless::json

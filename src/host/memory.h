@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+
+#include "base/error.h"
+#include "base/units.h"
+
+namespace oomless::host {
+
+/// The RAM that this process and its children may use.
+struct Memory {
+  Bytes capacity;       ///< The tighter of the machine and the cgroup.
+  std::string limiter;  ///< The cgroup file that sets the capacity. Empty where the machine does.
+  Bytes available;      ///< What the whole machine could give now without swapping.
+};
+
+/// Reads /proc and the cgroup tree, v1 or v2, under `root`.
+[[nodiscard]] Result<Memory> read_memory(const std::string& root = "");
+
+}  // namespace oomless::host

@@ -1,0 +1,67 @@
+#include "serve/supervisor.h"
+
+#include <algorithm>
+
+#include "host/child_process.h"
+#include "serve/log.h"
+
+namespace oomless::serve {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration poll_interval = 50ms;
+constexpr Duration stop_timeout = 10s;
+constexpr Duration first_delay = 500ms;
+constexpr Duration longest_delay = 30s;
+
+/// After a run this long, the next restart is the first again.
+constexpr Duration steady_run = 1min;
+
+net::Task<> stop(host::ChildProcess& engine, net::Waiter& waiter) {
+  engine.ask_to_stop();
+  const Instant deadline = Clock::now() + stop_timeout;
+  while (!engine.ending() && Clock::now() < deadline) co_await waiter.pause(poll_interval);
+}
+
+}  // namespace
+
+net::Task<> supervise_engine(Gateway& gateway, net::Waiter& waiter) {
+  Duration delay = first_delay;
+  while (true) {
+    auto engine = host::ChildProcess::start(gateway.options.command);
+    if (!engine) {
+      gateway.outcome = tl::make_unexpected(engine.error());
+      co_return;
+    }
+    const Instant started = Clock::now();
+    gateway.engine_is_new = true;
+    gateway.engine_state = "the engine is loading its model";
+    log_info(fmt::format("the engine is process {}", (*engine)->pid()));
+    while (!gateway.stopping && !(*engine)->ending()) co_await waiter.pause(poll_interval);
+    const std::optional<std::string> ending = (*engine)->ending();
+    if (!ending) {
+      co_await stop(**engine, waiter);
+      co_return;
+    }
+
+    engine->reset();
+    gateway.scheduler.close();
+    gateway.engine_state = "the engine is restarting";
+    if (gateway.engine_is_new && !gateway.draining) {
+      gateway.outcome = fail("the engine {} before it was ready", *ending);
+      co_return;
+    }
+    if (Clock::now() - started > steady_run) delay = first_delay;
+    log_warning(fmt::format("the engine {}", *ending));
+    const Instant restart = Clock::now() + delay;
+    while (!gateway.stopping && (gateway.draining || Clock::now() < restart)) {
+      co_await waiter.pause(poll_interval);
+    }
+    if (gateway.stopping) co_return;
+    delay = std::min(delay * 2, longest_delay);
+    gateway.metrics.count_restart();
+  }
+}
+
+}  // namespace oomless::serve

@@ -1,0 +1,61 @@
+#include "serve/upstream.h"
+
+#include <algorithm>
+
+#include "serve/options.h"
+
+namespace oomless::serve {
+
+using net::Io;
+using net::Task;
+
+Task<Io<net::Socket>> Upstream::connect(net::Waiter& waiter, Instant deadline) {
+  deadline = std::min(deadline, Clock::now() + connect_timeout);
+  std::vector<std::string> hosts{url_.address.is_unix_socket() ? url_.address.host
+                                                               : reachable_host_};
+  if (hosts.front().empty()) hosts = co_await net::resolve(waiter, url_.address.host, deadline);
+  net::Fault fault = net::Fault::closed;
+  for (const std::string& host : hosts) {
+    const net::Address address{host, url_.address.port};
+    Io<net::Socket> socket = co_await net::Socket::connect(waiter, address, deadline);
+    if (socket) reachable_host_ = host;
+    if (socket || socket.error() == net::Fault::interrupted) co_return std::move(socket);
+    fault = socket.error();
+  }
+  reachable_host_.clear();
+  co_return net::fault(fault);
+}
+
+std::string Upstream::format_head(std::string_view method, std::string_view target,
+                                  net::Headers headers, std::size_t body_size) const {
+  const net::Address& address = url_.address;
+  headers.push_back({"Host", address.is_unix_socket() ? "localhost" : address.to_string()});
+  headers.push_back({"Connection", "close"});
+  if (body_size > 0 || method == "POST") {
+    headers.push_back({"Content-Length", std::to_string(body_size)});
+  }
+  return net::format_request(method, url_.path + std::string(target), headers);
+}
+
+Task<Io<Upstream::Reply>> Upstream::call(net::Waiter& waiter, std::string_view target,
+                                         std::string_view body, Instant deadline) {
+  Io<net::Socket> socket = co_await connect(waiter, deadline);
+  if (!socket) co_return net::fault(socket.error());
+  net::Connection engine(std::move(*socket), waiter);
+
+  net::Headers headers;
+  if (!key_.empty()) headers.push_back({"Authorization", "Bearer " + key_});
+  if (!body.empty()) headers.push_back({"Content-Type", "application/json"});
+  const std::string head =
+      format_head(body.empty() ? "GET" : "POST", target, std::move(headers), body.size());
+  const Io<> sent = co_await engine.write(head, body, deadline - Clock::now());
+  if (!sent) co_return net::fault(sent.error());
+
+  const Io<net::Head> reply = co_await engine.read_head(net::MessageKind::response, deadline);
+  if (!reply) co_return net::fault(reply.error());
+  Io<std::string> content = co_await engine.read_body(max_reply, deadline);
+  if (!content) co_return net::fault(content.error());
+  co_return Reply{reply->status, std::move(*content)};
+}
+
+}  // namespace oomless::serve
