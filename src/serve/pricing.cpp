@@ -1,6 +1,7 @@
 #include "serve/pricing.h"
 
 #include <algorithm>
+#include <limits>
 
 #include <fmt/core.h>
 
@@ -108,6 +109,10 @@ Granted<Price> price(const Terms& terms, const Request& request,
                            "n");
   }
 
+  // llama-server keeps only the low 32 bits of a limit, and would cut the answer at random.
+  if (request.limit > Tokens{std::numeric_limits<std::int32_t>::max()}) {
+    limit = std::min(limit, terms.window);
+  }
   Price price{.demand = {.prompt = longest, .slot = request.slot}};
   admission::Demand& demand = price.demand;
   demand.batches_alone = request.has_adapters;

@@ -70,6 +70,7 @@ Task<> drain(Gateway& gateway, net::Loop& loop) {
   log_info(fmt::format("draining {} requests, for up to {}; a second signal stops at once",
                        gateway.requests_in_flight, format_duration(timeout)));
   gateway.draining = true;
+  gateway.scheduler.drain();
   const Instant deadline = Clock::now() + timeout;
   while (gateway.requests_in_flight > 0 && Clock::now() < deadline) {
     co_await waiter.pause(poll_interval);

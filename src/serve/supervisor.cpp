@@ -18,9 +18,9 @@ constexpr Duration longest_delay = 30s;
 /// After a run this long, the next restart is the first again.
 constexpr Duration steady_run = 1min;
 
-net::Task<> stop(host::ChildProcess& engine, net::Waiter& waiter) {
+net::Task<> stop(host::ChildProcess& engine, net::Waiter& waiter, Duration patience) {
   engine.ask_to_stop();
-  const Instant deadline = Clock::now() + stop_timeout;
+  const Instant deadline = Clock::now() + patience;
   while (!engine.ending() && Clock::now() < deadline) co_await waiter.pause(poll_interval);
 }
 
@@ -41,7 +41,9 @@ net::Task<> supervise_engine(Gateway& gateway, net::Waiter& waiter) {
     while (!gateway.stopping && !(*engine)->ending()) co_await waiter.pause(poll_interval);
     const std::optional<std::string> ending = (*engine)->ending();
     if (!ending) {
-      co_await stop(**engine, waiter);
+      // With a request still open, llama-server neither serves it nor exits.
+      co_await stop(**engine, waiter,
+                    gateway.requests_in_flight > 0 ? poll_interval : stop_timeout);
       co_return;
     }
 

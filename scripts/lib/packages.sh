@@ -1,0 +1,42 @@
+# shellcheck shell=bash
+# The distribution's packages. Sourced from the repository's root.
+
+say() { printf '==> %s\n' "$*" >&2; }
+
+# Announces an installation, or with OOMLESS_NO_INSTALL set stops before it.
+announce() {
+  if [[ -n ${OOMLESS_NO_INSTALL:-} ]]; then
+    say "OOMLESS_NO_INSTALL is set, and this is missing: $*"
+    exit 1
+  fi
+  say "About to install $*"
+}
+
+is_installed() { [[ $(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null) == installed ]]; }
+
+need_packages() {
+  if ! command -v apt-get >/dev/null; then
+    say "There is no apt-get here. Make sure that you have the equivalents of: $*"
+    return
+  fi
+  local package missing=() as_root=()
+  for package in "$@"; do is_installed "$package" || missing+=("$package"); done
+  ((${#missing[@]})) || return 0
+  announce "with apt-get: ${missing[*]}"
+  if [[ " ${missing[*]} " == *" libboost1.81-dev "* ]] && is_installed libboost1.74-dev; then
+    say "libboost1.81-dev replaces libboost1.74-dev"
+  fi
+  ((EUID == 0)) || as_root=(sudo)
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# What the binary is compiled with, and any packages named besides.
+need_build_packages() {
+  local boost=libboost-dev
+  if grep -qsx VERSION_CODENAME=bookworm /etc/os-release; then boost=libboost1.81-dev; fi
+  need_packages g++ cmake ninja-build pkg-config "$boost" libcli11-dev libcurl4-openssl-dev \
+    libexpected-dev libfmt-dev libre2-dev libsimdjson-dev libspdlog-dev libssl-dev \
+    nlohmann-json3-dev prometheus-cpp-dev zlib1g-dev "$@"
+}

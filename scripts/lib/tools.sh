@@ -1,0 +1,35 @@
+# shellcheck shell=bash
+# Python packages and engines, installed under .deps. Sourced from the repository's root.
+
+# shellcheck source=scripts/lib/packages.sh
+source scripts/lib/packages.sh
+
+deps=$PWD/.deps
+python=$deps/venv/bin/python
+
+# need_python NAME: what scripts/requirements/NAME.txt lists.
+need_python() {
+  local list=scripts/requirements/$1.txt installed=$deps/venv/$1.txt
+  cmp -s "$list" "$installed" && "$python" -c '' && return
+  need_packages python3 python3-venv ca-certificates
+  announce "from PyPI into .deps/venv: $(xargs <"$list")"
+  "$python" -m pip --version &>/dev/null || python3 -m venv --clear "$deps/venv"
+  "$python" -m pip install --quiet --disable-pip-version-check -r "$list"
+  cp "$list" "$installed"
+}
+
+# need_program PROGRAM PACKAGE: puts PROGRAM on PATH, from conda-forge if it is not there already.
+# Each has an environment of its own: Ollama aborts if it finds llama.cpp's libraries.
+need_program() {
+  command -v "$1" >/dev/null && return
+  local prefix=$deps/$1
+  if [[ $(cat "$prefix/package.txt" 2>/dev/null) != "$2" ]]; then
+    need_python conda
+    announce "from conda-forge into .deps/$1: $2, with its dependencies"
+    "$python" scripts/lib/install_conda.py "$2" "$prefix" "$deps/conda-cache"
+    echo "$2" >"$prefix/package.txt"
+  fi
+  PATH=$PATH:$prefix/bin
+}
+
+need_llama_server() { need_program llama-server 'llama.cpp ==9222 cpu*'; }

@@ -1,0 +1,79 @@
+import json
+import subprocess
+
+import pytest
+
+from harness import OOMLESS, ROOT, Server, free_port
+from hollow_gguf import write_gguf
+
+
+@pytest.fixture(scope="session")
+def hollow(tmp_path_factory):
+    """Makes a model from tests/truth/geometry. The small ones get weights, and can generate."""
+    folder = tmp_path_factory.mktemp("models")
+
+    def make(name):
+        path = folder / f"{name}.gguf"
+        if not path.exists():
+            geometry = json.loads((ROOT / f"tests/truth/geometry/{name}.json").read_text())
+            write_gguf(geometry, path, 0 if name.startswith("tiny") else None)
+        return path
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def tiny(hollow):
+    return hollow("tiny")
+
+
+@pytest.fixture(scope="session")
+def known_release():
+    version = subprocess.run(["llama-server", "--version"], capture_output=True, text=True).stderr
+    if "3c585b3" not in version and "version: 9222" not in version:
+        pytest.skip("the llama-server on PATH is not b9222")
+
+
+@pytest.fixture
+def launch(tmp_path):
+    servers = []
+
+    def start(words, port, env=None):
+        servers.append(Server(words, port, tmp_path / f"server-{len(servers)}.log", env))
+        return servers[-1]
+
+    yield start
+    faulty = [server.log for server in reversed(servers) if server.stop()]
+    assert not faulty, faulty[0]
+
+
+@pytest.fixture
+def bare(launch, tiny):
+    def start(flags="-c 8192", port=None, model=tiny):
+        port = port or free_port()
+        words = ["llama-server", "-m", model, "-t", 1, *flags.split(), "--port", port]
+        return launch(words, port).wait_until_ready()
+
+    return start
+
+
+@pytest.fixture
+def guarded(launch, tiny):
+    def start(flags="-c 8192", options="", env=None, ready=True):
+        port = free_port()
+        engine = ["llama-server", "-m", tiny, "-t", 1, *flags.split(), "--port", port]
+        server = launch([OOMLESS, "serve", *options.split(), "--", *engine], port, env)
+        return server.wait_until_ready() if ready else server
+
+    return start
+
+
+@pytest.fixture
+def fronting(launch):
+    def start(url, options="", ready=True):
+        port = free_port()
+        words = [OOMLESS, "serve", "--listen", f"127.0.0.1:{port}", "--upstream", url]
+        server = launch([*words, *options.split()], port)
+        return server.wait_until_ready("/readyz" if ready else "/livez")
+
+    return start
