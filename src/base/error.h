@@ -51,9 +51,12 @@ void unwrap(tl::expected<void, E>&& /*result*/) {}
 }  // namespace oomless
 
 /// The value of an `expected`, or else returns its error from the enclosing function.
-#define TRY(...)                                                      \
-  __extension__({                                                     \
-    auto tried = (__VA_ARGS__);                                       \
-    if (!tried) return tl::make_unexpected(std::move(tried.error())); \
-    ::oomless::detail::unwrap(std::move(tried));                      \
+#define TRY(...) OOMLESS_TRY_AS(OOMLESS_NUMBERED(tried, __COUNTER__), __VA_ARGS__)
+#define OOMLESS_NUMBERED(name, number) OOMLESS_JOINED(name, number)
+#define OOMLESS_JOINED(name, number) name##number
+#define OOMLESS_TRY_AS(name, ...)                                                             \
+  __extension__({                                                                             \
+    auto name = (__VA_ARGS__); /* NOLINT(bugprone-macro-parentheses): it is declared here. */ \
+    if (!(name)) return tl::make_unexpected(std::move((name).error()));                       \
+    ::oomless::detail::unwrap(std::move(name));                                               \
   })

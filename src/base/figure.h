@@ -1,7 +1,9 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <string>
+#include <string_view>
 
 #include "base/units.h"
 
@@ -9,6 +11,11 @@ namespace oomless {
 
 /// How a figure is known, from the most certain to the least.
 enum class Basis { exact, measured, estimated, unknown };
+
+[[nodiscard]] constexpr std::string_view name_of(Basis basis) {
+  constexpr std::array<std::string_view, 4> names{"exact", "measured", "estimated", "unknown"};
+  return names.at(static_cast<std::size_t>(basis));
+}
 
 /// An amount of memory with the range that it lies in. An unknown figure has no numbers: readers
 /// must check the basis, and never show it as zero.
@@ -31,6 +38,11 @@ struct Figure {
 };
 
 enum class Severity { error, warning, note };
+
+[[nodiscard]] constexpr std::string_view name_of(Severity severity) {
+  constexpr std::array<std::string_view, 3> names{"error", "warning", "note"};
+  return names.at(static_cast<std::size_t>(severity));
+}
 
 /// Something that the user should know. Scripts match on `code`.
 struct Finding {

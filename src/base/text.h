@@ -10,6 +10,8 @@
 
 namespace oomless {
 
+inline constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+
 // Letters, digits and case are those of ASCII throughout, whatever the locale.
 [[nodiscard]] constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
 [[nodiscard]] constexpr bool is_letter(char c) {

@@ -2,7 +2,7 @@
 
 #include "base/quantity.h"
 #include "base/text.h"
-#include "cli/verb.h"
+#include "cli/preflight.h"
 #include "serve/server.h"
 #include "serve/wrap.h"
 
@@ -15,6 +15,7 @@ struct Given {
   std::optional<engine::Kind> engine;
   std::vector<std::string> keys;
   serve::Limits limits;
+  MachineOptions machine;
   bool force = false;
 };
 
@@ -43,7 +44,11 @@ Result<serve::Options> front(const Given& given, const Invocation& invocation) {
   if (options.listen.to_string() == options.upstream.address.to_string()) {
     return fail("--upstream is the gateway's own address: choose another with --listen");
   }
-  if (given.force) return fail("--force is for wrapping a command, which --upstream does not do");
+  const MachineOptions& machine = given.machine;
+  if (given.force || machine.gpu || machine.gpus || machine.gpu_memory || machine.host_memory) {
+    return fail(
+        "--force and the machine's options are for planning a command, and --upstream has none");
+  }
   return options;
 }
 
@@ -53,7 +58,7 @@ Result<Exit> run_gateway(serve::Options options) {
   return outcome ? Exit::done : Exit::no;
 }
 
-Result<Exit> serve(Given given, const Invocation& invocation) {
+Result<Exit> serve(const Given& given, const Invocation& invocation) {
   if (given.upstream.has_value() == !invocation.command.empty()) {
     return fail("serve needs either an engine command after --, or --upstream URL");
   }
@@ -61,6 +66,11 @@ Result<Exit> serve(Given given, const Invocation& invocation) {
     return fail("--max-body ({}) is more than --queue-bytes ({}), which bounds all bodies together",
                 format_size(given.limits.max_body), format_size(given.limits.queue_bytes));
   }
+  const auto refuse_ollama = [] {
+    return fail(
+        "serve has no dialect for Ollama: use --engine generic --kv-tokens N --upstream URL");
+  };
+  if (given.engine == engine::Kind::ollama) return refuse_ollama();
   if (given.upstream) return run_gateway(TRY(front(given, invocation)));
 
   if (given.engine == engine::Kind::generic) {
@@ -69,12 +79,15 @@ Result<Exit> serve(Given given, const Invocation& invocation) {
   if (!given.keys.empty()) return fail("when wrapping, give the key to the engine, after --");
   const engine::Command command =
       TRY(engine::recognise(invocation.command, invocation.environment, given.engine));
-  return run_gateway(TRY(serve::wrap(command, given.listen, given.limits)));
+  if (command.kind == engine::Kind::ollama) return refuse_ollama();
+  const auto planned = TRY(preflight(command, given.machine, given.limits, given.force));
+  if (!planned) return Exit::no;
+  return run_gateway(TRY(serve::wrap(*planned, given.listen, given.limits)));
 }
 
 std::vector<Option> options_of(Given& given) {
   serve::Limits& limits = given.limits;
-  return {
+  std::vector<Option> options{
       {"--listen", "HOST:PORT",
        "Where clients connect. Default: the command's address, or 127.0.0.1:8800",
        into(given.listen, net::parse_address)},
@@ -111,6 +124,8 @@ std::vector<Option> options_of(Given& given) {
            format_duration(limits.drain_timeout),
        into(limits.drain_timeout, parse_duration)},
   };
+  for (Option& option : given.machine.options()) options.push_back(std::move(option));
+  return options;
 }
 
 }  // namespace

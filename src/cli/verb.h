@@ -35,6 +35,7 @@ struct Verb {
   std::function<Result<Exit>(const Invocation&)> run;
 };
 
+[[nodiscard]] Verb plan_verb();
 [[nodiscard]] Verb serve_verb();
 
 /// An `Option::take` that parses a value into `target`, which has to outlive it.

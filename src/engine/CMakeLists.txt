@@ -1,6 +1,33 @@
 oomless_folder(engine
-  USES base
+  USES model
   LIBRARIES nlohmann_json::nlohmann_json simdjson::simdjson
-  SOURCES command.cpp
-          llama_cpp/arguments.cpp llama_cpp/flags.cpp llama_cpp/serving.cpp llama_cpp/settings.cpp
-          openai/assembler.cpp openai/events.cpp openai/json_text.cpp openai/request.cpp)
+  SOURCES
+    command.cpp
+    engines.cpp
+    footprint.cpp
+    remedy.cpp
+    llama_cpp/arena.cpp
+    llama_cpp/arguments.cpp
+    llama_cpp/buffers.cpp
+    llama_cpp/caches.cpp
+    llama_cpp/checks.cpp
+    llama_cpp/companions.cpp
+    llama_cpp/estimate.cpp
+    llama_cpp/fitting.cpp
+    llama_cpp/flags.cpp
+    llama_cpp/forward_attention.cpp
+    llama_cpp/forward_pass.cpp
+    llama_cpp/forward_recurrence.cpp
+    llama_cpp/graph.cpp
+    llama_cpp/growth.cpp
+    llama_cpp/placement.cpp
+    llama_cpp/remedies.cpp
+    llama_cpp/runtime.cpp
+    llama_cpp/serving.cpp
+    llama_cpp/settings.cpp
+    ollama/estimate.cpp
+    ollama/settings.cpp
+    openai/assembler.cpp
+    openai/events.cpp
+    openai/json_text.cpp
+    openai/request.cpp)

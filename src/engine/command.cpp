@@ -20,12 +20,6 @@ bool is_launcher(std::string_view word) {
                                      "prlimit", "stdbuf", "nohup", "time"});
 }
 
-std::optional<Kind> kind_of_program(std::string_view word) {
-  if (is_assignment(word)) return std::nullopt;
-  if (base_name(word).starts_with("llama-server")) return Kind::llama_cpp;
-  return std::nullopt;
-}
-
 void apply_launcher(std::span<const std::string> launcher, Environment& environment) {
   bool in_env = false;
   for (std::size_t i = 0; i < launcher.size(); ++i) {
@@ -47,13 +41,22 @@ void apply_launcher(std::span<const std::string> launcher, Environment& environm
 
 }  // namespace
 
+std::optional<Kind> kind_of_program(std::string_view word) {
+  if (is_assignment(word) || contains(base_name(word), " -")) return std::nullopt;
+  if (base_name(word).starts_with("llama-server")) return Kind::llama_cpp;
+  if (base_name(word) == "ollama") return Kind::ollama;
+  return std::nullopt;
+}
+
 Result<Kind> parse_kind(std::string_view name) {
   const std::string key = lower(name);
   if (is_one_of(key, {"llama.cpp", "llama-cpp", "llama_cpp", "llamacpp", "llama-server"})) {
     return Kind::llama_cpp;
   }
+  if (key == "ollama") return Kind::ollama;
   if (key == "generic") return Kind::generic;
-  return fail("{} is not an engine that oomless knows: use llama.cpp or generic", in_quotes(name));
+  return fail("{} is not an engine that oomless knows: use llama.cpp, ollama or generic",
+              in_quotes(name));
 }
 
 std::vector<std::string> Command::words() const {
@@ -98,7 +101,8 @@ Result<Command> recognise(std::span<const std::string> words, Environment enviro
   }
   if (!kind) {
     return fail(
-        "{} is not an engine that oomless knows (llama-server). If it is llama-server under "
+        "{} is not an engine that oomless knows (llama-server, ollama). If it is llama-server "
+        "under "
         "another name, add --engine llama.cpp",
         in_quotes(*program));
   }

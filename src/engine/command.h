@@ -15,9 +15,11 @@ namespace oomless::engine {
 using Environment = std::map<std::string, std::string, std::less<>>;
 
 /// `generic` is any server that speaks the OpenAI API, and of which nothing else is known.
-enum class Kind { llama_cpp, generic };
+enum class Kind { llama_cpp, ollama, generic };
 
 [[nodiscard]] Result<Kind> parse_kind(std::string_view name);
+
+[[nodiscard]] std::optional<Kind> kind_of_program(std::string_view word);
 
 /// The command that a user runs, taken apart.
 struct Command {
@@ -26,6 +28,7 @@ struct Command {
   std::string program;
   std::vector<std::string> arguments;
   Environment environment;  ///< As the program will see it, after the launcher.
+  std::string model;        ///< The one to plan for, where the command names none: `ollama serve`.
 
   /// Ready to run, and to paste.
   [[nodiscard]] std::vector<std::string> words() const;

@@ -1,1 +1,4 @@
-oomless_folder(host USES base SOURCES child_process.cpp files.cpp memory.cpp)
+oomless_folder(host
+  USES base
+  LIBRARIES ${CMAKE_DL_LIBS}
+  SOURCES child_process.cpp files.cpp memory.cpp nvml.cpp)

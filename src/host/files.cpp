@@ -1,7 +1,9 @@
 #include "host/files.h"
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
+#include <filesystem>
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -64,7 +66,8 @@ Result<std::string> read_to_end(const std::string& path, Bytes limit) {
     const ssize_t count = read(file.descriptor(), buffer.data(), buffer.size());
     if (count < 0 && errno == EINTR) continue;
     if (count < 0) return fail("{}", system_message(errno));
-    if (count == 0) return text;
+    if (count == 0)
+      return text.starts_with(byte_order_mark) ? text.substr(byte_order_mark.size()) : text;
     text.append(buffer.data(), static_cast<std::size_t>(count));
   }
   return fail("it is larger than the limit of {}", format_size(limit));
@@ -79,8 +82,25 @@ Result<std::unique_ptr<ByteSource>> open_file(const std::string& path) {
   return file;
 }
 
-Result<std::string> read_file(const std::string& path, Bytes limit) {
+Result<std::string> read_text(const std::string& path, Bytes limit) {
   return at(printable(path), read_to_end(path, limit));
+}
+
+std::vector<std::pair<std::string, Bytes>> list_files(const std::string& folder, int depth) {
+  namespace fs = std::filesystem;
+  std::vector<std::pair<std::string, Bytes>> files;
+  std::error_code error;
+  fs::recursive_directory_iterator entry(folder, fs::directory_options::skip_permission_denied,
+                                         error);
+  for (; !error && entry != fs::end(entry); entry.increment(error)) {
+    if (entry.depth() >= depth) entry.disable_recursion_pending();
+    std::error_code not_a_file;
+    const std::uintmax_t size = entry->file_size(not_a_file);
+    if (!not_a_file)
+      files.emplace_back(entry->path().lexically_relative(folder).string(), Bytes{size});
+  }
+  std::ranges::sort(files);
+  return files;
 }
 
 }  // namespace oomless::host

@@ -2,6 +2,8 @@
 
 #include <memory>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "base/byte_source.h"
 #include "base/error.h"
@@ -12,7 +14,13 @@ namespace oomless::host {
 /// A regular file. Errors do not repeat its path.
 [[nodiscard]] Result<std::unique_ptr<ByteSource>> open_file(const std::string& path);
 
-/// All of a small file, which may be one of the kernel's. Errors start with its path.
-[[nodiscard]] Result<std::string> read_file(const std::string& path, Bytes limit = mebibytes(1));
+/// All of a small file, which may be one of the kernel's, without a byte-order mark. Errors start
+/// with its path.
+[[nodiscard]] Result<std::string> read_text(const std::string& path, Bytes limit = mebibytes(1));
+
+/// The files in `folder` and up to `depth` folders below it, in order, each with its path from
+/// there and its size. What cannot be read is left out.
+[[nodiscard]] std::vector<std::pair<std::string, Bytes>> list_files(const std::string& folder,
+                                                                    int depth);
 
 }  // namespace oomless::host

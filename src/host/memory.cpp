@@ -34,25 +34,28 @@ std::optional<std::string_view> own_cgroup(std::string_view cgroups, bool v2) {
   return std::nullopt;
 }
 
+void tighten(Memory& memory, std::optional<std::uint64_t> limit, const std::string& file) {
+  if (!limit || *limit >= memory.capacity.value) return;
+  memory.capacity = Bytes{*limit};
+  memory.limiter = file;
+}
+
 /// Applies the limits of `path` and its ancestors, as far as they are visible under `mount`.
 void apply_limits(const std::string& mount, std::string_view path, std::string_view file,
                   Memory& memory) {
   if (path == "/") path = "";
   while (true) {
     const std::string name = fmt::format("{}{}/{}", mount, path, file);
-    const auto limit = parse_number<std::uint64_t>(trim(read_file(name).value_or("")));
-    if (limit && *limit < memory.capacity.value) {
-      memory.capacity = Bytes{*limit};
-      memory.limiter = name;
-    }
+    const auto limit = parse_number<std::uint64_t>(trim(read_text(name).value_or("")));
+    tighten(memory, limit, name);
     if (!contains(path, "/")) return;
     path = path.substr(0, path.rfind('/'));
   }
 }
 
 void apply_cgroups(const std::string& root, Memory& memory) {
-  const std::string cgroups = read_file(root + "/proc/self/cgroup").value_or("");
-  const std::string mounts = read_file(root + "/proc/self/mountinfo", mebibytes(64)).value_or("");
+  const std::string cgroups = read_text(root + "/proc/self/cgroup").value_or("");
+  const std::string mounts = read_text(root + "/proc/self/mountinfo", mebibytes(64)).value_or("");
   for (const std::string_view line : split(mounts, '\n')) {
     // ID PARENT DEVICE ROOT MOUNT-POINT OPTIONS [TAGS...] - TYPE SOURCE SUPER-OPTIONS
     const std::vector<std::string_view> fields = split(line, ' ');
@@ -68,11 +71,11 @@ void apply_cgroups(const std::string& root, Memory& memory) {
     if (v2) continue;
     // Version 1 also reports the limit of ancestors that the mount hides.
     const std::string stat = fmt::format("{}{}/memory.stat", mount, path == "/" ? "" : path);
-    const std::string text = read_file(stat).value_or("");
+    const std::string text = read_text(stat).value_or("");
     for (const std::string_view entry : split(text, '\n')) {
       if (!entry.starts_with("hierarchical_memory_limit ")) continue;
       const auto limit = parse_number<std::uint64_t>(entry.substr(entry.find(' ') + 1));
-      if (limit && *limit < memory.capacity.value) memory = {Bytes{*limit}, stat, memory.available};
+      tighten(memory, limit, stat);
     }
   }
 }
@@ -80,10 +83,11 @@ void apply_cgroups(const std::string& root, Memory& memory) {
 }  // namespace
 
 Result<Memory> read_memory(const std::string& root) {
-  const std::string meminfo = TRY(read_file(root + "/proc/meminfo"));
+  const std::string meminfo = TRY(read_text(root + "/proc/meminfo"));
   const auto total = meminfo_field(meminfo, "MemTotal:");
   if (!total) return fail("{}/proc/meminfo has no MemTotal", root);
   Memory memory{.capacity = *total,
+                .physical = *total,
                 .available = meminfo_field(meminfo, "MemAvailable:").value_or(*total)};
   apply_cgroups(root, memory);
   return memory;

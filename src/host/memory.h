@@ -11,7 +11,8 @@ namespace oomless::host {
 struct Memory {
   Bytes capacity;       ///< The tighter of the machine and the cgroup.
   std::string limiter;  ///< The cgroup file that sets the capacity. Empty where the machine does.
-  Bytes available;      ///< What the whole machine could give now without swapping.
+  Bytes physical;
+  Bytes available;  ///< What the whole machine could give now without swapping.
 };
 
 /// Reads /proc and the cgroup tree, v1 or v2, under `root`.

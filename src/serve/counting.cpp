@@ -1,5 +1,7 @@
 #include "serve/counting.h"
 
+#include <algorithm>
+
 #include "engine/openai/json_text.h"
 
 namespace oomless::serve {
@@ -25,15 +27,21 @@ Tokens count_items(std::string_view array) {
   return count;
 }
 
-/// No tokenizer makes more than a token of a byte.
+/// A byte is at most one token, but Unicode normalisation can first double the bytes beyond ASCII.
+Tokens most_tokens_in(std::string_view text) {
+  const auto beyond_ascii = std::ranges::count_if(text, [](unsigned char c) { return c > 0x7F; });
+  return {text.size() + static_cast<std::size_t>(beyond_ascii)};
+}
+
 std::vector<PromptSize> bound_prompts(const Terms& terms, const Request& request) {
   const auto bound = [&](Tokens tokens) {
     return PromptSize{request.has_media ? terms.window : tokens, PromptSize::Is::at_most};
   };
-  if (request.api == Api::chat) return {bound(Tokens{request.body.size()} + template_allowance)};
+  if (request.api == Api::chat) return {bound(most_tokens_in(request.body) + template_allowance)};
   std::vector<PromptSize> sizes;
   sizes.reserve(request.prompts.size());
-  for (const std::string_view prompt : request.prompts) sizes.push_back(bound({prompt.size()}));
+  for (const std::string_view prompt : request.prompts)
+    sizes.push_back(bound(most_tokens_in(prompt)));
   return sizes;
 }
 

@@ -18,11 +18,9 @@ Result<net::Address> free_loopback_address() {
 }  // namespace
 
 Result<std::vector<std::string>> read_keys(const std::string& path) {
-  const std::string text = TRY(host::read_file(path));
-  std::string_view lines = text;
-  if (lines.starts_with("\xEF\xBB\xBF")) lines.remove_prefix(3);
+  const std::string text = TRY(host::read_text(path));
   std::vector<std::string> keys;
-  for (const std::string_view line : split(lines, '\n')) {
+  for (const std::string_view line : split(text, '\n')) {
     if (printable(trim(line)) != trim(line))
       return fail("{}: it is not UTF-8 text", printable(path));
     if (!trim(line).empty()) keys.emplace_back(trim(line));

@@ -135,7 +135,7 @@ Result<> read_prompts(std::string_view prompt, Request& request) {
 }  // namespace
 
 Result<Request> read_request(Api api, std::string_view body, Kind kind) {
-  if (body.starts_with("\xEF\xBB\xBF")) body.remove_prefix(3);
+  if (body.starts_with(byte_order_mark)) body.remove_prefix(byte_order_mark.size());
   body = trim(body);
   TRY(at("The request's body cannot be read", json::validate(body)));
   if (!json::is_object(body)) return fail("The request's body must be a JSON object");

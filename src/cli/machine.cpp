@@ -1,0 +1,100 @@
+#include "cli/machine.h"
+
+#include "base/quantity.h"
+#include "base/text.h"
+#include "host/memory.h"
+#include "host/nvml.h"
+#include "plan/gpus.h"
+
+namespace oomless::cli {
+namespace {
+
+using engine::Gpu;
+
+constexpr std::uint32_t max_gpus = 64;
+
+Result<Bytes> as_memory(std::string_view text) {
+  const Bytes size = TRY(parse_size(text));
+  if (size >= mebibytes(1)) return size;
+  return fail("{} is only {} bytes: add a unit, as in 24GiB", in_quotes(text), size.value);
+}
+
+engine::Cpu own_cpu() {
+#if defined(__x86_64__)
+  if (__builtin_cpu_supports("avx512f")) return engine::Cpu::avx512;
+  return __builtin_cpu_supports("avx2") ? engine::Cpu::avx2 : engine::Cpu::plain;
+#elif defined(__aarch64__)
+  return engine::Cpu::neon;
+#else
+  return engine::Cpu::plain;
+#endif
+}
+
+Result<std::vector<Gpu>> own_gpus(const engine::Environment& environment) {
+  Result<std::vector<host::NvidiaGpu>> found = host::read_gpus();
+  if (!found) {
+    return fail("this machine's GPUs cannot be read: {}. Give --gpu, --gpu-memory or --gpus 0",
+                found.error().message);
+  }
+  if (const auto list = environment.find("CUDA_VISIBLE_DEVICES"); list != environment.end()) {
+    found = host::visible_gpus(*found, list->second);
+  }
+  std::vector<Gpu> gpus;
+  for (const host::NvidiaGpu& gpu : *found)
+    gpus.push_back({printable(gpu.name), gpu.total, gpu.used});
+  return gpus;
+}
+
+Result<std::vector<Gpu>> choose_gpus(const MachineOptions& given,
+                                     const engine::Environment& environment) {
+  if (given.gpus > max_gpus) return fail("--gpus is over the limit of {}", max_gpus);
+  if (given.gpus == 0U) {
+    if (given.gpu || given.gpu_memory) return fail("--gpus 0 contradicts --gpu and --gpu-memory");
+    return std::vector<Gpu>();
+  }
+  if (given.gpu || given.gpu_memory) {
+    Result<Gpu> gpu = plan::find_gpu(given.gpu.value_or(""));
+    if (!given.gpu || (!gpu && given.gpu_memory)) gpu = Gpu{printable(given.gpu.value_or(""))};
+    Gpu one = TRY(at("--gpu", std::move(gpu)));
+    one.total = given.gpu_memory.value_or(one.total);
+    return std::vector(given.gpus.value_or(1), one);
+  }
+  std::vector<Gpu> gpus = TRY(own_gpus(environment));
+  if (given.gpus > gpus.size()) {
+    return fail("--gpus is {}, and this machine shows {}: say which kind with --gpu", *given.gpus,
+                gpus.size());
+  }
+  gpus.resize(given.gpus.value_or(gpus.size()));
+  return gpus;
+}
+
+}  // namespace
+
+std::vector<Option> MachineOptions::options() {
+  return {
+      {"--gpu", "NAME", "A kind of GPU, such as H100-80GB or \"rtx 4090\". Default: this machine's",
+       into(gpu, as_text)},
+      {"--gpus", "N", "How many; 0 for the CPU alone", into(gpus, as_count)},
+      {"--gpu-memory", "SIZE", "Each GPU's memory, as nvidia-smi reports it",
+       into(gpu_memory, as_memory)},
+      {"--host-memory", "SIZE", "Default: this machine's RAM, or its cgroup's limit",
+       into(host_memory, as_memory)},
+  };
+}
+
+Result<engine::Machine> describe_machine(const MachineOptions& given,
+                                         const engine::Environment& environment) {
+  engine::Machine machine{.gpus = TRY(choose_gpus(given, environment)), .cpu = own_cpu()};
+  if (given.host_memory) {
+    machine.host = *given.host_memory;
+    return machine;
+  }
+  const host::Memory memory = TRY(host::read_memory());
+  machine.host = memory.capacity;
+  machine.host_limiter = memory.limiter;
+  machine.physical = memory.physical;
+  machine.available = memory.available;
+  return machine;
+}
+
+}  // namespace oomless::cli

@@ -1,0 +1,40 @@
+#include "engine/footprint.h"
+
+#include <algorithm>
+
+namespace oomless::engine {
+
+std::string Item::words() const {
+  std::string text(name == "kv_cache" ? "KV cache" : name);
+  std::ranges::replace(text, '_', ' ');
+  return text;
+}
+
+void Footprint::add(Device device, Item item) {
+  if (item.size.high == Bytes{} && item.size.basis != Basis::unknown) return;
+  std::vector<Item>& items = devices.at(device);
+  const auto same = std::ranges::find(items, item.name, &Item::name);
+  if (same == items.end()) {
+    items.push_back(std::move(item));
+    return;
+  }
+  same->size = same->size + item.size;
+  same->reclaimable += item.reclaimable;
+  same->arithmetic += "\n" + item.arithmetic;
+}
+
+Figure Footprint::size_of(Device device, std::string_view name) const {
+  const std::vector<Item>& items = devices.at(device);
+  const auto found = std::ranges::find(items, name, &Item::name);
+  return found == items.end() ? Figure{} : found->size;
+}
+
+Figure Footprint::total(Device device) const {
+  Figure sum;
+  for (const Item& item : devices.at(device)) {
+    if (item.size.basis != Basis::unknown) sum = sum + item.size;
+  }
+  return sum;
+}
+
+}  // namespace oomless::engine

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <vector>
+
+#include "engine/footprint.h"
+#include "engine/library.h"
+#include "engine/remedy.h"
+
+namespace oomless::engine::llama_cpp {
+
+/// What can be turned down in a command whose estimate is `footprint`, the cheapest first.
+[[nodiscard]] std::vector<Remedy> remedies(const Command& command, const Footprint& footprint,
+                                           Library& library);
+
+}  // namespace oomless::engine::llama_cpp

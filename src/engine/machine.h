@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/units.h"
+
+namespace oomless::engine {
+
+struct Gpu {
+  std::string name;
+  Bytes total;  ///< As nvidia-smi reports it.
+  Bytes held_by_others;
+
+  [[nodiscard]] Bytes capacity() const { return total - held_by_others; }
+};
+
+/// The vector instructions that decide which weights llama.cpp repacks.
+enum class Cpu { plain, avx2, avx512, neon };
+
+/// What a plan is made for.
+struct Machine {
+  std::vector<Gpu> gpus;
+  Bytes host;                ///< The RAM that the engine may use.
+  std::string host_limiter;  ///< The cgroup file that sets `host`, where one does.
+
+  // These two are known only where the plan is for this very machine.
+  std::optional<Bytes> physical;  ///< All of its RAM, which is what engines take for theirs.
+  std::optional<Bytes> available;
+
+  Cpu cpu = Cpu::avx2;
+};
+
+}  // namespace oomless::engine

@@ -1,0 +1,186 @@
+#include "engine/ollama/estimate.h"
+
+#include <algorithm>
+
+#include "base/quantity.h"
+#include "base/text.h"
+#include "engine/llama_cpp/companions.h"
+#include "engine/llama_cpp/estimate.h"
+#include "engine/llama_cpp/fitting.h"
+#include "engine/llama_cpp/growth.h"
+#include "engine/llama_cpp/runtime.h"
+
+namespace oomless::engine::ollama {
+namespace {
+
+using llama_cpp::Layout;
+using llama_cpp::Placer;
+using llama_cpp::Shape;
+
+/// The server and a runner together, measured on 0.24.0 with a model of no size. Go's collector
+/// lets a heap double, so the vocabulary is listed once more for the server.
+constexpr Figure programs{mebibytes(100), mebibytes(60), mebibytes(160), Basis::estimated};
+
+/// Its own engine keeps this many copies of each recurrent state (kvcache/recurrent.go).
+constexpr std::uint64_t recurrent_checkpoints = 24;
+
+/// For these it keeps more than the window, so that a cached prompt can be continued.
+constexpr Tokens long_window_memory{4096};
+
+Result<std::string> choose_model(const Command& command, Library& library, Footprint& footprint) {
+  std::vector<std::string> flags;
+  std::string name = TRY(model_named_by(command, flags));
+  for (const std::string& flag : flags) {
+    footprint.unmodelled.push_back(fmt::format("{}, a flag that is not known", in_quotes(flag)));
+  }
+  if (!name.empty()) {
+    footprint.findings.push_back(
+        {"settings_are_the_servers", Severity::note,
+         "OLLAMA_* variables act on `ollama serve`. The plan takes it to have "
+         "the ones that are set here."});
+    return name;
+  }
+  if (!command.model.empty()) return command.model;
+  const std::vector<std::string> names = library.stored_names();
+  if (names.empty()) return fail("Ollama's store has no model: pull one, or name one with --model");
+  if (names.size() > 1) {
+    footprint.findings.push_back({"largest_stored_model", Severity::note,
+                                  fmt::format("This is the largest of the {} models in the store. "
+                                              "--model names another.",
+                                              names.size())});
+  }
+  return names.front();
+}
+
+/// Its own engine has one pool of cells for all sequences, as `Causal.Init` sizes it.
+Shape own_engine_shape(const model::Spec& spec, Tokens context, Shape shape) {
+  const std::uint64_t slots = shape.slots;
+  Tokens memory;
+  for (const model::Layer& layer : spec.layers) {
+    if (layer.attention && !layer.attention->chunked) {
+      memory = std::max(memory, layer.attention->window.value_or(Tokens{}));
+    }
+  }
+  if (is_one_of(spec.architecture, {"gemma4", "gptoss", "gpt-oss"})) {
+    memory = std::max(memory, long_window_memory);
+  } else if (slots > 1 && memory > Tokens{}) {
+    memory += Tokens{1};
+  }
+  shape.streams = 1;
+  shape.cells = round_up(context, llama_cpp::cell_padding);
+  const bool saves = memory > Tokens{} && memory < context / slots;
+  shape.window_cells =
+      saves ? round_up(memory * slots + shape.micro_batch, llama_cpp::cell_padding) : shape.cells;
+  shape.state_copies += recurrent_checkpoints;
+  shape.one_logit_row_a_slot = true;
+  return shape;
+}
+
+Layout lay_out(const Placer& placer, const Run& run, const Shape& shape) {
+  const std::size_t layers = placer.model().spec.layers.size();
+  if (!run.gpu_layers || *run.gpu_layers > layers) {
+    return llama_cpp::fit_layout(placer, shape, /*experts_first=*/false);
+  }
+  Layout layout = placer.lay_out(*run.gpu_layers);
+  std::rotate(layout.layers.begin(), layout.layers.begin() + 1, layout.layers.end());
+  return layout;
+}
+
+Result<> list_all(const Placer& placer, const Run& run, const StoredModel& stored, Library& library,
+                  Footprint& footprint) {
+  const model::GgufModel& model = placer.model();
+  const llama_cpp::Settings& settings = run.settings;
+  const Tokens context = settings.context.value_or(Tokens{});
+  Shape shape = llama_cpp::shape_of(model, settings, settings.main, context);
+  if (run.on_own_engine) shape = own_engine_shape(model.spec, context, shape);
+  const Layout layout = lay_out(placer, run, shape);
+  llama_cpp::note_layout(placer, layout, footprint);
+  llama_cpp::list_buffers(placer, layout, shape, llama_cpp::main_items, footprint);
+
+  const auto tied = placer.tied_output(layout);
+  if (run.on_own_engine && tied && tied->second.device == placer.host()) {
+    footprint.add(placer.host(), {"weights", Figure::exact(model.gguf.tensors[tied->first].size),
+                                  "a second copy of the token embedding, for the output layer"});
+  }
+  llama_cpp::list_encoder(model.gguf, model.spec.architecture, settings,
+                          layout.layers.back().device, footprint);
+  if (stored.projector)
+    llama_cpp::list_projector(*TRY(library.companion(*stored.projector)), placer, footprint);
+  for (const Location& adapter : stored.adapters) {
+    llama_cpp::list_adapter(*TRY(library.companion(adapter)), placer, layout, shape, footprint);
+  }
+  llama_cpp::list_runtime(placer, layout, shape, programs, footprint);
+  llama_cpp::list_bookkeeping(model, {}, footprint);
+  llama_cpp::list_request_buffers(model, settings, shape, footprint);
+  return {};
+}
+
+}  // namespace
+
+Result<Footprint> estimate(const Command& command, const Machine& machine, Library& library,
+                           std::optional<Load> load) {
+  Footprint footprint(machine.gpus.size());
+  footprint.engine = fmt::format("Ollama {}", known_release);
+  const StoredModel stored =
+      TRY(library.stored_model(TRY(choose_model(command, library, footprint))));
+  const model::GgufModel& model = *TRY(library.model(stored.weights, {}));
+  const Run run = TRY(resolve(command, stored, model, machine, load));
+  const llama_cpp::Settings& settings = run.settings;
+  const Tokens context = settings.context.value_or(Tokens{});
+  footprint.capacity = {context, context / settings.slots, settings.slots};
+  footprint.findings.insert(footprint.findings.end(), run.findings.begin(), run.findings.end());
+  if (!llama_cpp::introduce(model, printable(stored.name), footprint)) return footprint;
+  TRY(list_all(TRY(Placer::make(model, settings, settings.main, machine)), run, stored, library,
+               footprint));
+
+  footprint.findings.push_back(
+      {"silent_truncation", Severity::note,
+       fmt::format(
+           "Ollama cuts a prompt of more than {} tokens, and answers as if it had read it all.",
+           format_count(footprint.capacity.max_context.value))});
+  footprint.findings.push_back(
+      {"unbounded_without_gateway", Severity::note,
+       fmt::format(
+           "The peak leaves out what only a gateway can bound: waiting requests, logprobs, and "
+           "a client whose num_ctx reloads the model with more{}.",
+           command.variable("OLLAMA_MAX_LOADED_MODELS") == "1"
+               ? ""
+               : ". It is for one model, and OLLAMA_MAX_LOADED_MODELS lets others load beside "
+                 "it")});
+  return footprint;
+}
+
+std::vector<Remedy> remedies(const Command& command, const Footprint& footprint, Library& library) {
+  const Capacity before = footprint.capacity;
+  const auto quantize = [](Command& changed, const std::string& type) {
+    changed.set_variable("OLLAMA_FLASH_ATTENTION", "1");
+    changed.set_variable("OLLAMA_KV_CACHE_TYPE", type);
+    return cost_of_cache_type(type);
+  };
+  const auto serve_fewer = [=](Command& changed, std::uint64_t slots) {
+    changed.set_variable("OLLAMA_NUM_PARALLEL", std::to_string(slots));
+    return cost_of_slots(slots, before.max_sequences);
+  };
+  const auto shorten = [=](Command& changed, std::uint64_t tokens) {
+    changed.set_variable("OLLAMA_CONTEXT_LENGTH", std::to_string(tokens));
+    return cost_of_context(tokens, before.max_context);
+  };
+  std::vector<Remedy> all{ladder(std::vector<std::string>{"q8_0", "q4_0"}, quantize),
+                          ladder(countdown(before.max_sequences, 1), serve_fewer),
+                          ladder(shorter_contexts(before.max_context), shorten)};
+
+  std::vector<std::string> ignored;
+  const std::string name = model_named_by(command, ignored).value_or("");
+  if (name.empty()) return all;
+  const std::string family = name.substr(0, name.find(':')) + ":";
+  std::vector<std::string> tags = library.stored_names();
+  std::erase_if(tags, [&](const std::string& other) { return !other.starts_with(family); });
+  const auto swap = [name](Command& changed, const std::string& other) {
+    std::ranges::replace(changed.arguments, name, other);
+    return fmt::format("{} is smaller, and its answers may be worse.", printable(other));
+  };
+  all.push_back(ladder(tags, swap, Remedy::Kind::other_model));
+  return all;
+}
+
+}  // namespace oomless::engine::ollama

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "engine/ollama/settings.h"
+
+namespace oomless::engine::ollama {
+
+/// What Ollama's server and one runner will take. For `ollama serve` the model is the command's
+/// stand-in, or else the largest in the store.
+[[nodiscard]] Result<Footprint> estimate(const Command& command, const Machine& machine,
+                                         Library& library, std::optional<Load> load);
+
+[[nodiscard]] std::vector<Remedy> remedies(const Command& command, const Footprint& footprint,
+                                           Library& library);
+
+}  // namespace oomless::engine::ollama

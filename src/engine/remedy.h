@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/units.h"
+#include "engine/command.h"
+
+namespace oomless::engine {
+
+/// One setting that can be turned down to save memory, in steps from the mildest to the strongest.
+struct Remedy {
+  enum class Kind {
+    ordinary,
+    offload,      ///< It moves work from a GPU to the CPU.
+    other_model,  ///< Its steps are different files, and save memory in no particular order.
+  };
+
+  Kind kind = Kind::ordinary;
+  std::size_t steps = 0;
+
+  /// Changes the command, and returns what that costs, in a sentence.
+  std::function<std::string(Command& command, std::size_t step)> apply;
+};
+
+/// A remedy with a step for each of `values`, which `apply(command, value)` takes.
+template <class Value, class Apply>
+[[nodiscard]] Remedy ladder(std::vector<Value> values, Apply apply,
+                            Remedy::Kind kind = Remedy::Kind::ordinary) {
+  const std::size_t steps = values.size();
+  return {kind, steps, [values = std::move(values), apply](Command& command, std::size_t step) {
+            return apply(command, values.at(step));
+          }};
+}
+
+/// The powers of two below `value`, from the largest down to `least`.
+[[nodiscard]] std::vector<std::uint64_t> halvings(std::uint64_t value, std::uint64_t least);
+
+/// The numbers below `value`, down to `least`.
+[[nodiscard]] std::vector<std::uint64_t> countdown(std::uint64_t value, std::uint64_t least);
+
+/// Round context lengths below `context`, down to the shortest that is still of use.
+[[nodiscard]] std::vector<std::uint64_t> shorter_contexts(Tokens context);
+
+// What the changes that every engine has cost.
+[[nodiscard]] std::string cost_of_context(std::uint64_t tokens, Tokens before);
+[[nodiscard]] std::string cost_of_slots(std::uint64_t slots, std::uint64_t before);
+[[nodiscard]] std::string cost_of_cache_type(std::string_view type);
+
+}  // namespace oomless::engine

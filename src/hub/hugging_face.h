@@ -1,0 +1,48 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/byte_source.h"
+#include "base/units.h"
+#include "engine/command.h"
+#include "net/fetcher.h"
+
+namespace oomless::hub {
+
+struct ListedFile {
+  std::string path;
+  Bytes size;
+};
+
+/// The Hugging Face Hub and its local cache, found by the usual variables. The cache is only read.
+class HuggingFace {
+ public:
+  explicit HuggingFace(const engine::Environment& environment);
+
+  /// The files of `owner/name`: from the Hub, or from the cache where that cannot be asked.
+  [[nodiscard]] Result<const std::vector<ListedFile>*> list(const std::string& repository);
+
+  /// From the cache if it is there, and else by range.
+  [[nodiscard]] Result<std::unique_ptr<ByteSource>> open(const std::string& repository,
+                                                         const std::string& path);
+
+  /// Any URL. The token goes only to the Hub's own.
+  [[nodiscard]] Result<std::unique_ptr<ByteSource>> open_url(const std::string& url);
+
+ private:
+  [[nodiscard]] std::string snapshot_of(const std::string& repository) const;
+  [[nodiscard]] Result<std::vector<ListedFile>> list_online(const std::string& repository);
+  [[nodiscard]] std::string explain(const net::Head& head) const;
+
+  std::string endpoint_;
+  std::string cache_;
+  std::string token_;
+  bool offline_ = false;
+  net::Fetcher fetcher_;
+  std::map<std::string, Result<std::vector<ListedFile>>> listings_;
+};
+
+}  // namespace oomless::hub

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "model/architectures.h"
+#include "model/gguf.h"
+#include "model/spec.h"
+#include "model/tensor_index.h"
+
+namespace oomless::model {
+
+/// A language model in a GGUF.
+struct GgufModel {
+  Gguf gguf;
+  TensorIndex index;
+  Architecture architecture;
+  Spec spec;
+
+  [[nodiscard]] const Tensor* find(std::optional<std::size_t> layer, std::string_view role) const;
+};
+
+/// Fails where the metadata is missing or absurd. What is merely not known goes into
+/// `Spec::unmodelled`.
+[[nodiscard]] Result<GgufModel> describe(Gguf gguf);
+
+}  // namespace oomless::model

@@ -1,0 +1,143 @@
+#include "plan/plan.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/quantity.h"
+#include "base/text.h"
+
+namespace oomless::plan {
+namespace {
+
+using engine::Device;
+using engine::Footprint;
+using engine::Item;
+using engine::Machine;
+
+constexpr std::array<std::uint64_t, 5> grid_users{1, 2, 4, 8, 16};
+constexpr Tokens longest_grid_context{1U << 22U};
+
+std::string summarize(const Footprint& footprint, const Machine& machine, Verdict verdict) {
+  if (verdict == Verdict::unknown) {
+    return fmt::format("Unknown: the plan does not model {}.", join(footprint.unmodelled, "; "));
+  }
+  const auto refusal = std::ranges::find(footprint.findings, Severity::error, &Finding::severity);
+  if (refusal != footprint.findings.end()) return "Will not start. " + refusal->message;
+
+  const Device device = fullest_device(footprint, machine);
+  const std::vector<Item>& items = footprint.devices[device];
+  const Figure total = footprint.total(device);
+  const std::string name = name_of(device, machine);
+  const std::string capacity = format_size(capacity_of(machine, device));
+  if (verdict == Verdict::fits) {
+    return fmt::format("Fits{}: {} peaks at {} of {}.",
+                       footprint.spills ? ", but partly on the CPU" : "", name,
+                       format_size(total.high), capacity);
+  }
+  if (verdict == Verdict::tight) {
+    const Item& widest = *std::ranges::max_element(
+        items, {}, [](const Item& item) { return item.size.high - item.size.expected; });
+    return fmt::format(
+        "Tight: {} is expected to need {} of {}, but can reach {}; most of that range "
+        "is in the {}.",
+        name, format_size(total.expected), capacity, format_size(total.high), widest.words());
+  }
+  const Item& largest =
+      *std::ranges::max_element(items, {}, [](const Item& item) { return item.size.expected; });
+  return fmt::format("Does not fit: {} needs {} and has {}; the largest part is the {}, at {}.",
+                     name, format_size(total.expected), capacity, largest.words(),
+                     format_size(largest.size.expected));
+}
+
+void comment_on_host(const Machine& machine, Footprint& footprint) {
+  const Figure total = footprint.total(footprint.host());
+  Bytes mapped;
+  for (const Item& item : footprint.devices[footprint.host()]) mapped += item.reclaimable;
+  if (total.expected > machine.host && total.high - mapped <= machine.host) {
+    footprint.findings.push_back(
+        {"weights_page_from_disk", Severity::warning,
+         fmt::format(
+             "{} of the weights is mapped from the file. The kernel will drop and reread it "
+             "rather than kill the engine, so it runs, but as slowly as the disk.",
+             format_size(mapped))});
+  }
+  if (machine.available && total.expected <= machine.host &&
+      total.expected - mapped > *machine.available) {
+    footprint.findings.push_back(
+        {"host_memory_in_use", Severity::warning,
+         fmt::format("Other programs leave only {} of this machine's RAM free now.",
+                     format_size(*machine.available))});
+  }
+}
+
+/// Says what would have to change, where the weights alone are in the way of every setting.
+void comment_on_weights(const Machine& machine, Footprint& footprint) {
+  Bytes weights;
+  Bytes excess;
+  for (Device device = 0; device < footprint.devices.size(); ++device) {
+    weights += footprint.size_of(device, "weights").high;
+    const Bytes saved = footprint.size_of(device, "prompt_cache").high +
+                        footprint.size_of(device, "checkpoints").high;
+    excess += footprint.total(device).high - saved - capacity_of(machine, device);
+  }
+  if (excess == Bytes{}) return;
+  footprint.findings.push_back(
+      {"no_setting_fits", Severity::note,
+       excess >= weights
+           ? "No setting that was tried makes it fit: it needs more memory, or a much smaller "
+             "model."
+           : fmt::format(
+                 "No setting that was tried makes it fit. A quantization or a model of at most "
+                 "{}, in place of {}, would leave room for this context.",
+                 format_size(weights - excess), format_size(weights))});
+}
+
+}  // namespace
+
+std::string name_of(Device device, const Machine& machine) {
+  return device < machine.gpus.size() ? fmt::format("GPU {}", device) : "host RAM";
+}
+
+Result<Plan> make_plan(const engine::Command& command, const Machine& machine,
+                       engine::Library& library) {
+  Plan plan{TRY(engine::estimate(command, machine, library))};
+  Footprint& footprint = plan.footprint;
+  plan.verdict = judge(footprint, machine);
+  plan.summary = summarize(footprint, machine, plan.verdict);
+  plan.suggestions = suggest(command, footprint, machine, library);
+  for (const std::string& what : footprint.unmodelled) {
+    footprint.findings.push_back(
+        {"not_modelled", Severity::warning, fmt::format("Not modelled: {}.", what)});
+  }
+  comment_on_host(machine, footprint);
+  if (plan.verdict == Verdict::does_not_fit && plan.suggestions.empty())
+    comment_on_weights(machine, footprint);
+  std::ranges::stable_sort(footprint.findings, {}, &Finding::severity);
+  return plan;
+}
+
+std::vector<Cell> make_grid(const engine::Command& command, const Plan& plan,
+                            const Machine& machine, engine::Library& library) {
+  if (plan.verdict == Verdict::unknown) return {};
+  const Tokens longest = std::min(plan.footprint.trained_context, longest_grid_context);
+  std::vector<Tokens> contexts;
+  for (Tokens context{2048}; context < longest; context = context * 4) contexts.push_back(context);
+  contexts.push_back(longest);
+
+  std::vector<Cell> cells;
+  for (const Tokens context : contexts) {
+    for (const std::uint64_t users : grid_users) {
+      const engine::Load load{context, users};
+      const Result<Footprint> footprint = engine::estimate(command, machine, library, load);
+      if (!footprint || footprint->capacity.max_sequences != users) continue;
+      Cell& cell = cells.emplace_back(Cell{load, judge(*footprint, machine), footprint->spills});
+      cell.host_peak = footprint->total(footprint->host()).high;
+      for (Device gpu = 0; gpu < footprint->host(); ++gpu) {
+        cell.gpu_peak = std::max(cell.gpu_peak, footprint->total(gpu).high);
+      }
+    }
+  }
+  return cells;
+}
+
+}  // namespace oomless::plan

@@ -1,0 +1,151 @@
+#include "plan/suggestions.h"
+
+#include <algorithm>
+
+#include "plan/verdict.h"
+
+namespace oomless::plan {
+namespace {
+
+using engine::Remedy;
+
+/// With this many that need one change, none is looked for that needs several.
+constexpr std::size_t enough_suggestions = 3;
+
+/// How far each remedy is turned: 0 for not at all, or a step's number from 1.
+using Dials = std::vector<std::size_t>;
+
+class Search {
+ public:
+  Search(const engine::Command& command, const engine::Footprint& footprint,
+         const engine::Machine& machine, engine::Library& library)
+      : command_(command),
+        machine_(machine),
+        library_(library),
+        avoids_cpu_(judge(footprint, machine) == Verdict::fits),
+        remedies_(engine::remedies(command, footprint, library)) {
+    std::erase_if(remedies_, [&](const Remedy& remedy) {
+      return remedy.steps == 0 || (avoids_cpu_ && remedy.kind == Remedy::Kind::offload);
+    });
+  }
+
+  std::vector<Suggestion> run() && {
+    const Dials none(remedies_.size());
+    for (std::size_t i = 0; i < remedies_.size(); ++i) {
+      if (const auto dials = mildest(none, i)) keep(*dials);
+    }
+    if (found_.size() >= enough_suggestions) return std::move(found_);
+    combine(Remedy::Kind::ordinary);
+    combine(Remedy::Kind::offload);
+    if (found_.empty()) combine(Remedy::Kind::other_model);
+    return std::move(found_);
+  }
+
+ private:
+  [[nodiscard]] Suggestion apply(const Dials& dials) const {
+    Suggestion suggestion{command_};
+    for (std::size_t i = 0; i < dials.size(); ++i) {
+      if (dials[i] == 0) continue;
+      if (!suggestion.costs.empty()) suggestion.costs += ' ';
+      suggestion.costs += remedies_[i].apply(suggestion.command, dials[i] - 1);
+    }
+    return suggestion;
+  }
+
+  /// With `gpus_only`, the host may be over: each step of offloading helps a GPU, and burdens it.
+  [[nodiscard]] bool fits(const Dials& dials, bool gpus_only = false) const {
+    const auto footprint = engine::estimate(apply(dials).command, machine_, library_);
+    if (!footprint || (avoids_cpu_ && footprint->spills)) return false;
+    if (!gpus_only) return judge(*footprint, machine_) == Verdict::fits;
+    for (engine::Device gpu = 0; gpu < footprint->host(); ++gpu) {
+      if (judge(*footprint, machine_, gpu) != Verdict::fits) return false;
+    }
+    return true;
+  }
+
+  /// `dials` with one turned as little as is enough, where turning it can be enough.
+  [[nodiscard]] std::optional<Dials> mildest(Dials dials, std::size_t which) const {
+    const Remedy& remedy = remedies_[which];
+    std::size_t& dial = dials[which];
+    if (remedy.kind == Remedy::Kind::other_model) {
+      for (dial = 0; dial <= remedy.steps; ++dial) {
+        if (fits(dials)) return dials;
+      }
+      return std::nullopt;
+    }
+    const bool gpus_only = remedy.kind == Remedy::Kind::offload;
+    std::size_t least = 0;
+    std::size_t most = dial = remedy.steps;
+    if (!fits(dials, gpus_only)) return std::nullopt;
+    while (least < most) {
+      dial = least + (most - least) / 2;
+      if (fits(dials, gpus_only)) {
+        most = dial;
+      } else {
+        least = dial + 1;
+      }
+    }
+    dial = most;
+    return !gpus_only || fits(dials) ? std::optional(dials) : std::nullopt;
+  }
+
+  /// Turns ordinary remedies all the way, from the cheapest, until one more of the `closing` kind
+  /// is enough. Then it eases the others again, from the costliest.
+  void combine(Remedy::Kind closing) {
+    Dials dials(remedies_.size());
+    for (std::size_t turned = 0; turned < remedies_.size(); ++turned) {
+      if (remedies_[turned].kind != Remedy::Kind::ordinary) continue;
+      dials[turned] = strongest(dials, turned);
+      const std::size_t end = closing == Remedy::Kind::ordinary ? turned + 2 : remedies_.size();
+      for (std::size_t last = 0; last < std::min(end, remedies_.size()); ++last) {
+        if (remedies_[last].kind != closing || dials[last] > 0) continue;
+        std::optional<Dials> enough = mildest(dials, last);
+        if (!enough) continue;
+        for (std::size_t i = turned + 1; i-- > 0;) {
+          if (dials[i] > 0) enough = mildest(*enough, i).value_or(*enough);
+        }
+        keep(*enough);
+        return;
+      }
+    }
+  }
+
+  /// The last step, unless the engine refuses it: then none.
+  [[nodiscard]] std::size_t strongest(Dials dials, std::size_t which) const {
+    const auto errors = [&] {
+      const auto footprint = engine::estimate(apply(dials).command, machine_, library_);
+      return footprint
+                 ? std::ranges::count(footprint->findings, Severity::error, &Finding::severity)
+                 : 0;
+    };
+    const auto before = errors();
+    dials[which] = remedies_[which].steps;
+    return errors() > before ? 0 : dials[which];
+  }
+
+  void keep(const Dials& dials) {
+    Suggestion suggestion = apply(dials);
+    const auto is_same = [&](const Suggestion& other) {
+      return other.command.words() == suggestion.command.words();
+    };
+    if (std::ranges::none_of(found_, is_same)) found_.push_back(std::move(suggestion));
+  }
+
+  const engine::Command& command_;
+  const engine::Machine& machine_;
+  engine::Library& library_;
+  bool avoids_cpu_;
+  std::vector<Remedy> remedies_;
+  std::vector<Suggestion> found_;
+};
+
+}  // namespace
+
+std::vector<Suggestion> suggest(const engine::Command& command, const engine::Footprint& footprint,
+                                const engine::Machine& machine, engine::Library& library) {
+  const Verdict verdict = judge(footprint, machine);
+  if (verdict == Verdict::unknown || (verdict == Verdict::fits && !footprint.spills)) return {};
+  return Search(command, footprint, machine, library).run();
+}
+
+}  // namespace oomless::plan

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "engine/engines.h"
+
+namespace oomless::plan {
+
+struct Suggestion {
+  engine::Command command;
+  std::string costs;
+};
+
+/// Commands near `command` that fit, the cheapest first: each remedy that is enough alone, at its
+/// mildest step, and then the fewest together. Every one has been planned. If `command` fits only
+/// by spilling onto the CPU, these are the ones that do not.
+[[nodiscard]] std::vector<Suggestion> suggest(const engine::Command& command,
+                                              const engine::Footprint& footprint,
+                                              const engine::Machine& machine,
+                                              engine::Library& library);
+
+}  // namespace oomless::plan

@@ -1,0 +1,1 @@
+oomless_folder(report USES base SOURCES terminal.cpp)
