@@ -15,12 +15,13 @@ using enum A::Sliding;
 // As `load_arch_hparams` in llama.cpp's src/models/*.cpp and `create_memory` in src/llama-model.cpp
 // have them. bench/architectures.py checks each row against the engine.
 constexpr auto architectures = std::to_array<Architecture>({
-    {"apertus arcee arctic baichuan bailingmoe bitnet bloom chameleon chatglm codeshell cogvlm "
+    {"apertus arcee arctic baichuan bailingmoe bitnet bloom chatglm codeshell cogvlm "
      "command-r dbrx deci deepseek deepseek2-ocr dots1 ernie4_5 ernie4_5-moe exaone falcon gemma "
      "gpt2 gptneox granite granitemoe grovemoe hunyuan-dense hunyuan-moe hunyuan_vl internlm2 jais "
      "jais2 llama maincoder minicpm minimax-m2 mistral3 mpt nemotron olmo olmoe openelm orion "
      "paddleocr pangu-embedded phi2 phi3 phimoe plamo qwen qwen2 qwen2moe qwen2vl qwen3 qwen3moe "
      "qwen3vl qwen3vlmoe refact seed_oss smollm3 stablelm starcoder starcoder2 xverse"},
+    {"chameleon", A::copies_logits},
     {"grok", A::no_flash_attention},
     {"bailingmoe2 glm4 glm4moe", A::skips_ahead_layers},
     {"deepseek2 minicpm3 mistral4 plm", A::latent},

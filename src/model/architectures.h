@@ -40,6 +40,7 @@ struct Architecture {
     loads_ahead_layers = 1U << 8U,
     ollama_only = 1U << 9U,
     has_encoder = 1U << 10U,  ///< Beside its decoder.
+    copies_logits = 1U << 11U,
   };
 
   std::string_view names;  ///< Separated by spaces.

@@ -23,7 +23,9 @@ struct Shape {
 
   std::uint64_t state_copies = 1;  ///< Speculation keeps further ones, to go back to.
   bool predicts_ahead = false;     ///< The context runs only the multi-token-prediction layers.
-  bool one_logit_row_a_slot = false;
+
+  /// Ollama's own engine makes one row of logits for each slot, and its mask directly in f16.
+  bool is_lean = false;
 };
 
 [[nodiscard]] Shape shape_of(const model::GgufModel& model, const Settings& settings,

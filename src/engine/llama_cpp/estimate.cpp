@@ -14,7 +14,7 @@ namespace oomless::engine::llama_cpp {
 namespace {
 
 /// The resident size of conda-forge's b9222 with a model of no size, once it has served requests.
-constexpr Figure program{mebibytes(34), mebibytes(20), mebibytes(44), Basis::estimated};
+constexpr Figure program{mebibytes(38), mebibytes(20), mebibytes(52), Basis::estimated};
 
 std::string name_of(const Location& location) {
   if (location.kind == Location::Kind::hub) return printable(location.name);

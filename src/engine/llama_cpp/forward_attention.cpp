@@ -31,14 +31,16 @@ ForwardPass::Projections ForwardPass::project_heads(const model::Attention& atte
   Projections heads{project("attn_q", holds_gate ? 2 * width : width, x)};
   if (holds_gate) {
     heads.gate = graph_.operation(rows(attention.heads * attention.value_length), {heads.query});
-    heads.query = graph_.operation(rows(width), {heads.query});
   } else if (const model::Tensor* const gate = model_.find(layer_, "attn_gate")) {
     heads.gate = project("attn_gate", gate->shape[1], x);
   }
-  heads.query = graph_.in_place({heads.query, positions_});
+  heads.query = graph_.operation(rows(width), {heads.query, positions_});
   const Node key = project("attn_k", attention.key_width(), x);
-  heads.key = graph_.in_place({key, positions_});
+  heads.key = graph_.operation(rows(attention.key_width()), {key, positions_});
   heads.value = project("attn_v", attention.value_width(), x);
+  // Models with an embedding for each layer normalize their values too.
+  if (per_layer_inputs_)
+    heads.value = graph_.operation(rows(attention.value_width()), {heads.value});
   return heads;
 }
 
@@ -72,16 +74,17 @@ const ForwardPass::CacheInputs& ForwardPass::cache_inputs(const model::Attention
   if (inputs) return *inputs;
   const std::uint64_t seen =
       attention.cache == Cache::none ? tokens_ : cells_of(attention, shape_).value;
-  const Node mask = graph_.input(rows(seen));
+  const bool is_half = shape_.flash_attention && shape_.is_lean;
+  const Node mask = graph_.input(rows(seen) / (is_half ? 2 : 1));
   // A transposed V cache is written value by value, each with a 64-bit index.
   const std::uint64_t indices = shape_.flash_attention ? 1 : value_row(spec_, attention, shape_);
   const std::uint64_t block =
       std::uint64_t{1} << static_cast<unsigned>(std::countr_zero(attention.key_length | 1U << 16U));
-  return inputs.emplace(
-      CacheInputs{graph_.input(rows(2)), graph_.input(rows(2 * indices)),
-                  shape_.flash_attention ? graph_.operation(rows(seen) / 2, {mask}) : mask,
-                  graph_.input(Bytes{sizeof(float)} * block * block),
-                  graph_.input(Bytes{sizeof(float)} * rotation_block * rotation_block)});
+  return inputs.emplace(CacheInputs{
+      graph_.input(rows(2)), graph_.input(rows(2 * indices)),
+      shape_.flash_attention && !is_half ? graph_.operation(rows(seen) / 2, {mask}) : mask,
+      graph_.input(Bytes{sizeof(float)} * block * block),
+      graph_.input(Bytes{sizeof(float)} * rotation_block * rotation_block)});
 }
 
 /// `heads.key` and `heads.value` are all that the queries can see.
@@ -126,7 +129,9 @@ Graph::Node ForwardPass::weigh_values(const model::Attention& attention, Project
   return shape_.cache_on_gpu ? out : graph_.pin(out, placer_.host());
 }
 
-Graph::Node ForwardPass::attend(const model::Attention& attention, Node x) {
+Graph::Node ForwardPass::attend(model::Attention attention, Node x) {
+  if (!spec_.has_logits)
+    attention.cache = Cache::none;  // Some encoders get a cache, and none reads it.
   Projections heads = attention.latent ? project_latent(attention, x) : project_heads(attention, x);
   const CacheInputs inputs = cache_inputs(attention);
   const bool may_rotate = attention.cache != Cache::none && attention.caches_values();
@@ -165,7 +170,7 @@ Graph::Node ForwardPass::attend(const model::Attention& attention, Node x) {
     out = graph_.operation(rows(attention.heads * attention.value_length),
                            {inputs.value_rotation, out});
   }
-  if (heads.gate) out = graph_.in_place({out, *heads.gate});
+  if (heads.gate) out = graph_.in_place({graph_.viewed(out), *heads.gate});
   return project("attn_output", spec_.width, out);
 }
 

@@ -70,15 +70,16 @@ Graph::Node ForwardPass::embed() {
       stacked == nullptr ? 0 : std::clamp<std::int64_t>(*stacked, 0, 64));
   graph_.expand(graph_.input(hidden_state() * (1 + extra)));
   if (extra > 0)
-    x = graph_.in_front_of(hidden_state(), {graph_.operation(hidden_state() * (1 + extra), {x})});
+    x = graph_.operation(hidden_state(), {graph_.operation(hidden_state() * (1 + extra), {x})});
 
   if (has("position_embd")) x = graph_.in_place({look_up(spec_.width), x});
   if (has("token_embd_norm") && !spec_.rms_norm) x = normalize(x, spec_.width);
   if (spec_.per_layer_input > 0) {
     const std::uint64_t width = spec_.per_layer_input * spec_.layers.size();
-    const Node looked_up = look_up(width);
+    const Node looked_up = graph_.operation(rows(width), {look_up(width)});
     graph_.expand(looked_up);
-    const Node sum = graph_.in_place({project("per_layer_model_proj", width, x), looked_up});
+    const Node normed = graph_.operation(rows(width), {project("per_layer_model_proj", width, x)});
+    const Node sum = graph_.in_place({normed, looked_up});
     per_layer_inputs_ = graph_.operation(rows(width), {sum});
   }
   return x;
@@ -111,7 +112,9 @@ Graph::Node ForwardPass::feed_forward(const model::FeedForward& shape, std::stri
 Graph::Node ForwardPass::mix_experts(const model::Experts& experts, Node x) {
   const Node scores = project("ffn_gate_inp", experts.count, x);
   const Node routes = graph_.operation(rows(experts.count), {scores});
-  const Node weights = graph_.operation(rows(experts.used), {scores, routes});
+  const Node chosen = graph_.operation(rows(experts.used), {scores, routes});
+  const Node weights =
+      graph_.operation(rows(experts.used), {chosen, graph_.operation(rows(1), {chosen})});
   const bool is_narrowed = experts.input_width != spec_.width;
   if (is_narrowed) x = project("ffn_latent_down", experts.input_width, x);
   graph_.expand(weights);
@@ -148,7 +151,8 @@ Graph::Node ForwardPass::run_layer(const model::Layer& layer, Node x, bool is_la
   std::optional<Node> mixed;
   if (layer.attention) mixed = attend(*layer.attention, normed);
   if (layer.recurrence) {
-    const Node state = recur(*layer.recurrence, mixed ? normalize(x, spec_.width) : normed);
+    const Node state =
+        graph_.viewed(recur(*layer.recurrence, mixed ? normalize(x, spec_.width) : normed));
     mixed = mixed ? graph_.in_place({*mixed, state}) : state;
   }
   if (is_last) {  // Only the tokens that need an output go on.
@@ -188,9 +192,12 @@ std::vector<Bytes> ForwardPass::reserve() && {
     const auto tied = placer_.tied_output(layout_);
     const Node matrix =
         tied ? stored(model_.gguf.tensors[tied->first].size, tied->second) : weight("output");
-    const std::uint64_t outputs = shape_.one_logit_row_a_slot ? shape_.slots : tokens_;
+    const std::uint64_t outputs = shape_.is_lean ? shape_.slots : tokens_;
     const Bytes logits = Bytes{sizeof(float)} * spec_.vocabulary * outputs;
-    graph_.expand(graph_.operation(logits, {matrix, normalize(x, spec_.width)}));
+    x = graph_.operation(logits, {matrix, normalize(x, spec_.width)});
+    if (model_.architecture.has(model::Architecture::copies_logits))
+      x = graph_.operation(logits, {x});
+    graph_.expand(x);
   }
 
   const auto on_gpu = [&](const Layout::Place& place) {

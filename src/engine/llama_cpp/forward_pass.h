@@ -61,7 +61,7 @@ class ForwardPass {
   [[nodiscard]] Node mix_experts(const model::Experts& experts, Node x);
   [[nodiscard]] Node feed_layer(const model::Layer& layer, Node x);
 
-  [[nodiscard]] Node attend(const model::Attention& attention, Node x);
+  [[nodiscard]] Node attend(model::Attention attention, Node x);
   [[nodiscard]] Projections project_heads(const model::Attention& attention, Node x);
   [[nodiscard]] Projections project_latent(const model::Attention& attention, Node x);
   [[nodiscard]] const CacheInputs& cache_inputs(const model::Attention& attention);

@@ -38,13 +38,14 @@ Graph::Node ForwardPass::scan(const model::Recurrence& recurrence, Node x) {
   const Node skipped =
       is_first_kind ? graph_.in_place({convolved}) : graph_.operation(inner, {convolved});
   const Node gate = graph_.operation(inner, {all});
-  const Node gated = graph_.operation(inner, {gate, graph_.in_front_of(inner, {scanned, skipped})});
-  return project("ssm_out", spec_.width, gated);
+  const Node gated = graph_.operation(inner, {gate, graph_.in_place({skipped, scanned})});
+  return project("ssm_out", spec_.width,
+                 has("ssm_norm") ? graph_.operation(inner, {gated}) : gated);
 }
 
 Graph::Node ForwardPass::apply_delta_rule(const model::Recurrence& recurrence, Node x) {
   const Bytes inner = rows(recurrence.inner_width);
-  const Bytes states = Bytes{sizeof(float)} * recurrence.state * shape_.slots * shape_.state_copies;
+  const Bytes states = Bytes{sizeof(float)} * recurrence.state * shape_.slots;
   const Node convolved = convolve(recurrence, project("attn_qkv", recurrence.convolved_width, x));
   const Node state = load_state(recurrence.state);
   const auto normalized = [&] {
@@ -57,8 +58,9 @@ Graph::Node ForwardPass::apply_delta_rule(const model::Recurrence& recurrence, N
   const Node rates = project("ssm_ba", 2 * recurrence.heads, x);
   const Node result = graph_.operation(inner + states, {query, key, convolved, rates, state});
   write_to_cache({result});
-  const Node normed = graph_.in_front_of(inner, {result});
-  const Node gated = graph_.in_place({normed, project("attn_gate", recurrence.inner_width, x)});
+  const Node normed = graph_.operation(inner, {result});
+  const Node gated = graph_.in_place(
+      {normed, graph_.operation(inner, {project("attn_gate", recurrence.inner_width, x)})});
   return project("ssm_out", spec_.width, gated);
 }
 

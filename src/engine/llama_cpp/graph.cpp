@@ -42,11 +42,12 @@ Graph::Node Graph::weight(Bytes size, Device device, Device runs_on) {
 Graph::Node Graph::operation(Bytes size, Sources sources) { return add({.size = size}, sources); }
 
 Graph::Node Graph::in_place(Sources sources) {
-  return add({.size = tensors_[*sources.begin()].size, .reuse = Reuse::same_size}, sources);
+  return add({.size = tensors_[*sources.begin()].size, .works_in_place = true}, sources);
 }
 
-Graph::Node Graph::in_front_of(Bytes size, Sources sources) {
-  return add({.size = size, .reuse = Reuse::front}, sources);
+Graph::Node Graph::viewed(Node node) {
+  tensors_[node].is_viewed = true;
+  return node;
 }
 
 Graph::Node Graph::pin(Node node, Device device) {
@@ -139,15 +140,9 @@ std::vector<Bytes> Graph::reserve(bool pipeline) && {
     Tensor& tensor = tensors_[node];
     for (const Node index : sources_of(tensor)) {
       Tensor& source = tensors_[index];
-      const bool fits =
-          source.size == tensor.size ||
-          (tensor.reuse == Reuse::front && index == tensor.sources[0] && source.size > tensor.size);
-      if (tensor.offset || tensor.reuse == Reuse::never || !fits || !source.offset ||
-          source.users != 1 || source.is_kept) {
+      const bool is_spent = source.users == 1 && !source.is_kept && !source.is_viewed;
+      if (tensor.offset || !tensor.works_in_place || !is_spent || source.size != tensor.size)
         continue;
-      }
-      const Bytes used = Arena::aligned(tensor.size);
-      arena_of(source).release(*source.offset + used, Arena::aligned(source.size) - used);
       tensor.offset = std::exchange(source.offset, std::nullopt);
     }
     if (!tensor.offset && tensor.size > Bytes{})

@@ -37,8 +37,8 @@ class Graph {
   /// Its size is that of the first source.
   [[nodiscard]] Node in_place(Sources sources);
 
-  /// The same for the front part of the first source.
-  [[nodiscard]] Node in_front_of(Bytes size, Sources sources);
+  /// Marks `node` as used only through a view, whose memory no operation takes over. Returns it.
+  Node viewed(Node node);
 
   /// Has `node` run on `device`, and returns it.
   Node pin(Node node, Device device);
@@ -51,12 +51,12 @@ class Graph {
 
  private:
   enum class Kind { input, cache, weight, operation };
-  enum class Reuse { never, same_size, front };
 
   struct Tensor {
     Bytes size;
     Kind kind = Kind::operation;
-    Reuse reuse = Reuse::never;
+    bool works_in_place = false;
+    bool is_viewed = false;
     std::optional<Device> device;
     Device runs_on = 0;
     std::array<Node, 6> sources{};

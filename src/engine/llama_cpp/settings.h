@@ -76,7 +76,7 @@ struct Settings {
   std::vector<Location> adapters;
 
   std::vector<std::string> speculation;
-  std::uint64_t drafted_tokens = 3;
+  std::uint64_t drafted_tokens = 16;
 };
 
 [[nodiscard]] Result<Settings> read_settings(const Arguments& arguments);

@@ -19,7 +19,7 @@ using llama_cpp::Shape;
 
 /// The server and a runner together, measured on 0.24.0 with a model of no size. Go's collector
 /// lets a heap double, so the vocabulary is listed once more for the server.
-constexpr Figure programs{mebibytes(100), mebibytes(60), mebibytes(160), Basis::estimated};
+constexpr Figure programs{mebibytes(80), mebibytes(60), mebibytes(120), Basis::estimated};
 
 /// Its own engine keeps this many copies of each recurrent state (kvcache/recurrent.go).
 constexpr std::uint64_t recurrent_checkpoints = 24;
@@ -72,7 +72,7 @@ Shape own_engine_shape(const model::Spec& spec, Tokens context, Shape shape) {
   shape.window_cells =
       saves ? round_up(memory * slots + shape.micro_batch, llama_cpp::cell_padding) : shape.cells;
   shape.state_copies += recurrent_checkpoints;
-  shape.one_logit_row_a_slot = true;
+  shape.is_lean = true;
   return shape;
 }
 
@@ -92,6 +92,7 @@ Result<> list_all(const Placer& placer, const Run& run, const StoredModel& store
   const llama_cpp::Settings& settings = run.settings;
   const Tokens context = settings.context.value_or(Tokens{});
   Shape shape = llama_cpp::shape_of(model, settings, settings.main, context);
+  shape.embeddings = !run.on_own_engine;
   if (run.on_own_engine) shape = own_engine_shape(model.spec, context, shape);
   const Layout layout = lay_out(placer, run, shape);
   llama_cpp::note_layout(placer, layout, footprint);

@@ -58,7 +58,6 @@ class Resolver {
     settings.unified = false;
     settings.repack = false;
     settings.full_windows = !run_.on_own_engine;
-    settings.embeddings = !run_.on_own_engine;
     settings.fit_margins = {gpu_margin + overhead};
     settings.map_weights =
         !run_.on_own_engine && json::member(stored_.parameters, "use_mmap") != "false" &&

@@ -1,0 +1,47 @@
+"""Plans against the real engine's allocations, for a small model of each architecture."""
+
+import argparse
+import re
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from differential import ROOT, compare, engine_folder, make_recorder, report
+from record import Case, EngineError
+
+FLAG_SETS = ["-c 4096", "-c 5000 -np 3 -fa off -ub 256"]
+
+
+def known_architectures() -> list[str]:
+    table = (ROOT / "src/model/architectures.cpp").read_text().partition("Ollama's own")[0]
+    return sorted(" ".join(re.findall(r'"([a-z0-9_ -]+)"', table)).split())
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", default=known_architectures())
+    parser.add_argument("--keep", type=Path, help="a folder that keeps the models between runs")
+    options = parser.parse_args()
+    library = engine_folder().parent / "lib" / "libllama.so"
+    results, unchecked = [], []
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = options.keep or Path(temporary)
+        recorder = make_recorder(folder)
+        for name in options.names:
+            model = folder / f"{name}.gguf"
+            grow = [sys.executable, ROOT / "tests/tools/grow_model.py", library, name, model]
+            try:
+                if not model.exists():
+                    subprocess.run(grow, check=True, capture_output=True)
+                for flags in FLAG_SETS:
+                    results.append(compare(recorder, folder, Case(name, name, f"{flags} --fit off")))
+            except (EngineError, subprocess.CalledProcessError) as error:
+                unchecked.append(name)
+                print(f"{name}: {error}", file=sys.stderr)
+    print(f"{len(options.names)} architectures; no model could be run for: {unchecked}")
+    return 0 if report([result for result in results if result]) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

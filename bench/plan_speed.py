@@ -1,0 +1,52 @@
+"""The time and the memory of a plan, beside llama-fit-params on the same file."""
+
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from differential import OOMLESS
+from live_engine import write_model
+
+MODELS = ["llama-3.1-8b", "gemma-3-4b", "qwen3-30b-a3b", "deepseek-v3"]
+ROUNDS = 9
+
+
+def seconds(command: list[str]) -> float:
+    start = time.perf_counter()
+    result = subprocess.run(command, capture_output=True)
+    if not result.stdout:
+        sys.exit(result.stderr.decode(errors="replace"))
+    return time.perf_counter() - start
+
+
+def peak_mib(command: list[str]) -> float:
+    # A child of Python starts with Python's own peak, so a small program runs it.
+    result = subprocess.run(["time", "-f", "%M", *command], capture_output=True, text=True)
+    return int(result.stderr.split()[-1]) / 1024
+
+
+def main() -> int:
+    met = True
+    with tempfile.TemporaryDirectory() as folder:
+        for name in MODELS:
+            model = write_model(name, Path(folder))
+            flags = ["-m", str(model), "-c", "8192", "-np", "1"]
+            ours = [OOMLESS, "plan", "--gpus", "0", "--", "llama-server", *flags]
+            peer = ["llama-fit-params", *flags, "--fit-print", "on"]
+            rounds = [(seconds(ours), seconds(peer)) for _ in range(ROUNDS)]
+            own, other = (statistics.median(times) for times in zip(*rounds, strict=True))
+            memory = peak_mib(ours)
+            print(
+                f"{name} ({model.stat().st_size / 2**30:.0f} GiB): {own * 1000:.0f} ms against "
+                f"{other * 1000:.0f} ms, {other / own:.1f} times faster; "
+                f"{memory:.0f} MiB against {peak_mib(peer):.0f} MiB"
+            )
+            met &= other / own >= 10 and memory < 64
+    return 0 if met else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,46 @@
+"""The real Ollama, with its host, home and store in a scratch folder."""
+
+import hashlib
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from urllib.request import ProxyHandler, build_opener
+
+from differential import free_port
+from live_engine import Engine, running
+
+UNITS = {"B": 1 / 2**20, "KiB": 1 / 2**10, "MiB": 1, "GiB": 2**10}
+
+
+def environment(folder: Path, **variables: str) -> dict[str, str]:
+    return {"HOME": str(folder), "OLLAMA_NO_CLOUD": "1", **variables}
+
+
+@contextmanager
+def serving(folder: Path, **variables: str) -> Iterator[Engine]:
+    port = free_port()
+    env = environment(folder, OLLAMA_HOST=f"127.0.0.1:{port}", **variables)
+    with running(["ollama", "serve"], port, folder / "ollama.log", "/", env) as engine:
+        yield engine
+
+
+def create(engine: Engine, name: str, gguf: Path, **parameters: Any) -> None:
+    data = gguf.read_bytes()
+    digest = f"sha256:{hashlib.sha256(data).hexdigest()}"
+    build_opener(ProxyHandler({})).open(f"{engine.url}/api/blobs/{digest}", data).close()
+    model = {"model": name, "files": {gguf.name: digest}, "parameters": parameters}
+    engine.ask("/api/create", model | {"stream": False})
+
+
+def logged_mib(engine: Engine) -> dict[str, float]:
+    """The buffers of the model that was loaded last, from either of Ollama's runners."""
+    log = engine.log.read_text(errors="replace").rpartition("starting runner")[2]
+    own = re.findall(r'msg="(model weights|kv cache|compute graph)".* size="([\d.]+) (\w+)"', log)
+    llama = re.findall(r"(model|KV|compute) buffer size = +([\d.]+) (MiB)", log)
+    names = {"model": "weights", "kv": "kv_cache", "compute": "compute"}
+    sizes = dict.fromkeys(names.values(), 0.0)
+    for what, number, unit in llama or own:
+        sizes[names[what.split()[0].lower()]] += float(number) * UNITS[unit]
+    return sizes
