@@ -35,7 +35,9 @@ def main() -> int:
                 if not model.exists():
                     subprocess.run(grow, check=True, capture_output=True)
                 for flags in FLAG_SETS:
-                    results.append(compare(recorder, folder, Case(name, name, f"{flags} --fit off")))
+                    results.append(
+                        compare(recorder, folder, Case(name, name, f"{flags} --fit off"))
+                    )
             except (EngineError, subprocess.CalledProcessError) as error:
                 unchecked.append(name)
                 print(f"{name}: {error}", file=sys.stderr)

@@ -1,7 +1,7 @@
 # oomless_folder(NAME USES folder... LIBRARIES target... SOURCES file...)
 #
-# One static library for the folder src/NAME. USES lists the folders that it may include, and
-# scripts/check_arrows.py holds the sources to that list.
+# One static library for the folder src/NAME. USES lists the folders that it links with;
+# scripts/check_arrows.py says which those may be.
 function(oomless_folder name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "USES;LIBRARIES;SOURCES")
   add_library(oomless_${name} STATIC ${arg_SOURCES})

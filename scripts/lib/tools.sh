@@ -32,4 +32,5 @@ need_program() {
   PATH=$PATH:$prefix/bin
 }
 
+need_ollama() { need_program ollama 'ollama ==0.24.0 cpu*'; }
 need_llama_server() { need_program llama-server 'llama.cpp ==9222 cpu*'; }

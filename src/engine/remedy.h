@@ -15,8 +15,8 @@ namespace oomless::engine {
 struct Remedy {
   enum class Kind {
     ordinary,
-    offload,      ///< It moves work from a GPU to the CPU.
-    other_model,  ///< Its steps are different files, and save memory in no particular order.
+    offload,  ///< It moves work from a GPU to the CPU.
+    other_model,
   };
 
   Kind kind = Kind::ordinary;

@@ -12,8 +12,11 @@ namespace {
 
 using engine::Location;
 
-/// Each alternative costs the reading of a header, perhaps a remote one.
-constexpr std::size_t most_alternatives = 8;
+/// `qwen3` of `models/Qwen3-8B-Q4_K_M.gguf`.
+std::string family_of(std::string_view path) {
+  const std::string_view name = base_name(path);
+  return lower(name.substr(0, name.find_first_of("-_.")));
+}
 
 /// With llama-server's own flags for the token and for offline mode applied.
 engine::Environment environment_of(const engine::Command& command) {
@@ -129,20 +132,13 @@ std::vector<Location> Library::smaller_than(const Location& location) {
   std::erase_if(models, [size = own->size](const ListedFile& other) { return other.size >= size; });
   std::ranges::stable_sort(models, std::greater<>(), &ListedFile::size);
 
-  // A folder can hold anything, so only its models of the same family count.
-  const auto is_kin = [&](const Location& other) {
-    const auto a = model(location, {});
-    const auto b = model(other, {});
-    return a && b && (*a)->spec.architecture == (*b)->spec.architecture &&
-           (*a)->spec.vocabulary == (*b)->spec.vocabulary;
-  };
   std::vector<Location> smaller;
-  const std::size_t stride =
-      is_local ? 1 : (models.size() + most_alternatives - 1) / most_alternatives;
-  for (std::size_t i = 0; i < models.size() && smaller.size() < most_alternatives; i += stride) {
-    const Location other = is_local ? Location{location.kind, models[i].path}
-                                    : Location{location.kind, location.name, models[i].path};
-    if (!is_local || is_kin(other)) smaller.push_back(other);
+  for (const ListedFile& other : models) {
+    if (!is_local) {
+      smaller.push_back({location.kind, location.name, other.path});
+    } else if (family_of(other.path) == family_of(location.name)) {  // A folder can hold anything.
+      smaller.push_back({location.kind, other.path});
+    }
   }
   return smaller;
 }

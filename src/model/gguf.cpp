@@ -74,7 +74,7 @@ Result<Gguf::Value> read_list(HeaderReader& reader) {
   const std::uint64_t start = reader.position();
   if (type == ValueType::list) return fail("it is a list of lists, which no engine reads");
   if (type == ValueType::string) {
-    for (std::uint64_t i = 0; i < count; ++i) TRY(reader.skip(TRY(reader.number<std::uint64_t>())));
+    TRY(reader.skip_strings(count));
   } else if (type == ValueType::f32 || type == ValueType::f64 || count > max_layers) {
     TRY(reader.skip((Bytes{value_sizes.at(static_cast<std::size_t>(type))} * count).value));
   } else {

@@ -9,7 +9,7 @@ namespace {
 
 // Pieces grow with the header, so that a remote one takes few round trips and wastes little.
 constexpr std::uint64_t first_piece = std::uint64_t{128} << 10U;
-constexpr std::uint64_t largest_piece = std::uint64_t{2} << 20U;
+constexpr std::uint64_t largest_piece = std::uint64_t{1} << 20U;
 
 }  // namespace
 
@@ -29,6 +29,22 @@ Result<> HeaderReader::check(std::uint64_t count) const {
 Result<> HeaderReader::skip(std::uint64_t count) {
   TRY(check(count));
   position_ += count;
+  return {};
+}
+
+Result<> HeaderReader::skip_strings(std::uint64_t count) {
+  while (count > 0) {
+    TRY(skip(TRY(number<std::uint64_t>())));
+    --count;
+    // A vocabulary is most of a header, so those that lie wholly in the buffer take a short cut.
+    std::uint64_t at = position_ - buffer_start_;
+    for (std::uint64_t size = 0; count > 0 && at + sizeof size <= buffer_.size(); --count) {
+      std::memcpy(&size, buffer_.data() + at, sizeof size);
+      if (size > buffer_.size() - at - sizeof size) break;
+      at += sizeof size + size;
+    }
+    position_ = buffer_start_ + at;
+  }
   return {};
 }
 

@@ -35,6 +35,9 @@ class HeaderReader {
 
   [[nodiscard]] Result<> skip(std::uint64_t count);
 
+  /// Skips `count` strings, each of which follows its 64-bit length.
+  [[nodiscard]] Result<> skip_strings(std::uint64_t count);
+
  private:
   [[nodiscard]] Result<> check(std::uint64_t count) const;
   [[nodiscard]] Result<> refill(std::uint64_t count);

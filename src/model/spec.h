@@ -20,6 +20,8 @@ struct Latent {
   std::uint64_t key_length = 0;  ///< Of a head, once expanded.
   std::uint64_t value_length = 0;
   bool cached_compressed = false;  ///< The cache holds that vector as its keys, and has no values.
+
+  bool operator==(const Latent&) const = default;
 };
 
 struct Attention {
@@ -34,6 +36,7 @@ struct Attention {
   Cache cache = Cache::own;
   std::optional<Latent> latent;
 
+  bool operator==(const Attention&) const = default;
   [[nodiscard]] std::uint64_t key_width() const { return kv_heads * key_length; }
   [[nodiscard]] std::uint64_t value_width() const { return kv_heads * value_length; }
   [[nodiscard]] bool caches_values() const { return !latent || !latent->cached_compressed; }
@@ -49,6 +52,8 @@ struct Recurrence {
   std::uint64_t inner_width = 0;
   std::uint64_t convolved_width = 0;
   std::uint64_t heads = 0;
+
+  bool operator==(const Recurrence&) const = default;
 };
 
 struct FeedForward {

@@ -5,6 +5,14 @@
 #include "base/text.h"
 
 namespace oomless::model {
+namespace {
+
+/// By length first, which settles most comparisons without a look at the text.
+constexpr auto is_before = [](std::string_view a, std::string_view b) {
+  return a.size() != b.size() ? a.size() < b.size() : a < b;
+};
+
+}  // namespace
 
 TensorIndex::TensorIndex(const std::vector<Tensor>& tensors) : entries_(max_layers + 1) {
   constexpr std::string_view block = "blk.";
@@ -23,13 +31,13 @@ TensorIndex::TensorIndex(const std::vector<Tensor>& tensors) : entries_(max_laye
     entries_.at(layer ? *layer + 1 : 0).push_back({std::string(role), layers_.size()});
     layers_.push_back(layer);
   }
-  for (auto& entries : entries_) std::ranges::stable_sort(entries, {}, &Entry::role);
+  for (auto& entries : entries_) std::ranges::stable_sort(entries, is_before, &Entry::role);
 }
 
 std::optional<std::size_t> TensorIndex::find(std::optional<std::size_t> layer,
                                              std::string_view role) const {
   const std::vector<Entry>& entries = entries_.at(layer ? *layer + 1 : 0);
-  const auto found = std::ranges::lower_bound(entries, role, std::less<>(), &Entry::role);
+  const auto found = std::ranges::lower_bound(entries, role, is_before, &Entry::role);
   if (found == entries.end() || found->role != role) return std::nullopt;
   return found->position;
 }

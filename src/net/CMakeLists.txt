@@ -1,5 +1,6 @@
 oomless_folder(net
   USES base
-  LIBRARIES Boost::headers CURL::libcurl OpenSSL::SSL Threads::Threads
+  LIBRARIES Boost::headers ${CMAKE_DL_LIBS} OpenSSL::SSL Threads::Threads
   SOURCES address.cpp connection.cpp fetcher.cpp http.cpp http_parser.cpp loop.cpp
           socket.cpp tls.cpp)
+target_include_directories(oomless_net SYSTEM PRIVATE ${CURL_INCLUDE_DIRS})

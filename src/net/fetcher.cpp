@@ -4,6 +4,7 @@
 #include <thread>
 
 #include <curl/curl.h>
+#include <dlfcn.h>
 
 #include "base/text.h"
 
@@ -15,6 +16,28 @@ constexpr long stalled_seconds = 30;
 constexpr long max_redirects = 10;
 constexpr int tries = 3;
 constexpr auto retry_delay = std::chrono::milliseconds(300);
+
+/// libcurl brings thirty libraries with it, whose loading would take longer than a local plan. So
+/// it is loaded when it is first needed.
+struct Curl {
+  template <class Function>
+  Function* find(const char* name) const {
+    return library == nullptr ? nullptr : reinterpret_cast<Function*>(dlsym(library, name));
+  }
+
+  void* library = dlopen("libcurl.so.4", RTLD_NOW);
+  decltype(&curl_easy_init) init = find<decltype(curl_easy_init)>("curl_easy_init");
+  decltype(&curl_easy_cleanup) cleanup = find<decltype(curl_easy_cleanup)>("curl_easy_cleanup");
+  decltype(&curl_easy_reset) reset = find<decltype(curl_easy_reset)>("curl_easy_reset");
+  decltype(&curl_easy_setopt) set = find<decltype(curl_easy_setopt)>("curl_easy_setopt");
+  decltype(&curl_easy_perform) perform = find<decltype(curl_easy_perform)>("curl_easy_perform");
+  decltype(&curl_easy_strerror) describe = find<decltype(curl_easy_strerror)>("curl_easy_strerror");
+};
+
+const Curl& curl() {
+  static const Curl loaded;
+  return loaded;
+}
 
 struct Transfer {
   const Fetcher::Request& request;
@@ -58,41 +81,40 @@ std::optional<std::uint64_t> total_size(const Head& head) {
 }  // namespace
 
 Result<Fetcher::Reply> Fetcher::get_once(const Request& request) {
-  if (!handle_) handle_.reset(curl_easy_init(), curl_easy_cleanup);
-  CURL* const curl = handle_.get();
+  if (!handle_) handle_.reset(curl().init(), curl().cleanup);
+  CURL* const handle = handle_.get();
   Transfer transfer{request};
   const std::uint64_t first = request.offset.value_or(0);
   const std::string range = fmt::format("{}-{}", first, first + request.length.value - 1);
-  curl_easy_reset(curl);
-  curl_easy_setopt(curl, CURLOPT_URL, request.url.c_str());
-  curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
-  curl_easy_setopt(curl, CURLOPT_USERAGENT, "oomless");
-  curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, 1L);
-  curl_easy_setopt(curl, CURLOPT_MAXREDIRS, max_redirects);
-  curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, connect_seconds);
-  curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, stalled_seconds);
-  curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1024L);
-  curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
-  curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, take_header);
-  curl_easy_setopt(curl, CURLOPT_HEADERDATA, &transfer);
-  curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, take_body);
-  curl_easy_setopt(curl, CURLOPT_WRITEDATA, &transfer);
-  if (request.offset) curl_easy_setopt(curl, CURLOPT_RANGE, range.c_str());
-  if (!certificates_.empty()) curl_easy_setopt(curl, CURLOPT_CAINFO, certificates_.c_str());
-  const std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> headers(
-      request.token.empty()
-          ? nullptr
-          : curl_slist_append(nullptr, ("Authorization: Bearer " + request.token).c_str()),
-      curl_slist_free_all);
-  curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers.get());
+  curl().reset(handle);
+  curl().set(handle, CURLOPT_URL, request.url.c_str());
+  curl().set(handle, CURLOPT_PROTOCOLS_STR, "http,https");
+  curl().set(handle, CURLOPT_USERAGENT, "oomless");
+  curl().set(handle, CURLOPT_FOLLOWLOCATION, 1L);
+  curl().set(handle, CURLOPT_MAXREDIRS, max_redirects);
+  curl().set(handle, CURLOPT_CONNECTTIMEOUT, connect_seconds);
+  curl().set(handle, CURLOPT_LOW_SPEED_TIME, stalled_seconds);
+  curl().set(handle, CURLOPT_LOW_SPEED_LIMIT, 1024L);
+  curl().set(handle, CURLOPT_NOSIGNAL, 1L);
+  curl().set(handle, CURLOPT_HEADERFUNCTION, take_header);
+  curl().set(handle, CURLOPT_HEADERDATA, &transfer);
+  curl().set(handle, CURLOPT_WRITEFUNCTION, take_body);
+  curl().set(handle, CURLOPT_WRITEDATA, &transfer);
+  if (request.offset) curl().set(handle, CURLOPT_RANGE, range.c_str());
+  if (!certificates_.empty()) curl().set(handle, CURLOPT_CAINFO, certificates_.c_str());
+  if (!request.token.empty()) {
+    curl().set(handle, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
+    curl().set(handle, CURLOPT_XOAUTH2_BEARER, request.token.c_str());
+  }
 
-  const CURLcode code = curl_easy_perform(curl);
-  if (code != CURLE_OK && !transfer.has_enough) return fail("{}", lower(curl_easy_strerror(code)));
+  const CURLcode code = curl().perform(handle);
+  if (code != CURLE_OK && !transfer.has_enough) return fail("{}", lower(curl().describe(code)));
   transfer.reply.total_size = total_size(transfer.reply.head);
   return std::move(transfer.reply);
 }
 
 Result<Fetcher::Reply> Fetcher::get(const Request& request) {
+  if (curl().library == nullptr) return fail("libcurl.so.4 is not installed");
   for (int attempt = 1;; ++attempt) {
     const Instant start = Clock::now();
     Result<Reply> reply = get_once(request);

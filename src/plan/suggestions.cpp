@@ -1,6 +1,7 @@
 #include "plan/suggestions.h"
 
 #include <algorithm>
+#include <map>
 
 #include "plan/verdict.h"
 
@@ -52,27 +53,37 @@ class Search {
     return suggestion;
   }
 
-  /// With `gpus_only`, the host may be over: each step of offloading helps a GPU, and burdens it.
-  [[nodiscard]] bool fits(const Dials& dials, bool gpus_only = false) const {
+  struct Outcome {
+    bool fits = false;
+    bool gpus_fit = false;
+    std::ptrdiff_t errors = 0;
+  };
+
+  const Outcome& outcome_of(const Dials& dials) {
+    const auto [entry, is_new] = outcomes_.try_emplace(dials);
+    Outcome& outcome = entry->second;
+    if (!is_new) return outcome;
     const auto footprint = engine::estimate(apply(dials).command, machine_, library_);
-    if (!footprint || (avoids_cpu_ && footprint->spills)) return false;
-    if (!gpus_only) return judge(*footprint, machine_) == Verdict::fits;
+    if (!footprint) return outcome;
+    outcome.errors = std::ranges::count(footprint->findings, Severity::error, &Finding::severity);
+    if (avoids_cpu_ && footprint->spills) return outcome;
+    outcome.fits = judge(*footprint, machine_) == Verdict::fits;
+    outcome.gpus_fit = true;
     for (engine::Device gpu = 0; gpu < footprint->host(); ++gpu) {
-      if (judge(*footprint, machine_, gpu) != Verdict::fits) return false;
+      outcome.gpus_fit &= judge(*footprint, machine_, gpu) == Verdict::fits;
     }
-    return true;
+    return outcome;
+  }
+
+  /// With `gpus_only`, the host may be over: each step of offloading helps a GPU, and burdens it.
+  bool fits(const Dials& dials, bool gpus_only = false) {
+    return gpus_only ? outcome_of(dials).gpus_fit : outcome_of(dials).fits;
   }
 
   /// `dials` with one turned as little as is enough, where turning it can be enough.
-  [[nodiscard]] std::optional<Dials> mildest(Dials dials, std::size_t which) const {
+  [[nodiscard]] std::optional<Dials> mildest(Dials dials, std::size_t which) {
     const Remedy& remedy = remedies_[which];
     std::size_t& dial = dials[which];
-    if (remedy.kind == Remedy::Kind::other_model) {
-      for (dial = 0; dial <= remedy.steps; ++dial) {
-        if (fits(dials)) return dials;
-      }
-      return std::nullopt;
-    }
     const bool gpus_only = remedy.kind == Remedy::Kind::offload;
     std::size_t least = 0;
     std::size_t most = dial = remedy.steps;
@@ -111,16 +122,10 @@ class Search {
   }
 
   /// The last step, unless the engine refuses it: then none.
-  [[nodiscard]] std::size_t strongest(Dials dials, std::size_t which) const {
-    const auto errors = [&] {
-      const auto footprint = engine::estimate(apply(dials).command, machine_, library_);
-      return footprint
-                 ? std::ranges::count(footprint->findings, Severity::error, &Finding::severity)
-                 : 0;
-    };
-    const auto before = errors();
+  [[nodiscard]] std::size_t strongest(Dials dials, std::size_t which) {
+    const std::ptrdiff_t before = outcome_of(dials).errors;
     dials[which] = remedies_[which].steps;
-    return errors() > before ? 0 : dials[which];
+    return outcome_of(dials).errors > before ? 0 : dials[which];
   }
 
   void keep(const Dials& dials) {
@@ -136,6 +141,7 @@ class Search {
   engine::Library& library_;
   bool avoids_cpu_;
   std::vector<Remedy> remedies_;
+  std::map<Dials, Outcome> outcomes_;
   std::vector<Suggestion> found_;
 };
 

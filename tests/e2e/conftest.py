@@ -1,25 +1,17 @@
-import json
 import subprocess
 
 import pytest
 
-from harness import OOMLESS, ROOT, Server, free_port
-from hollow_gguf import write_gguf
+from differential import OOMLESS, free_port
+from harness import Server
+from live_engine import write_model
 
 
 @pytest.fixture(scope="session")
 def hollow(tmp_path_factory):
     """Makes a model from tests/truth/geometry. The small ones get weights, and can generate."""
     folder = tmp_path_factory.mktemp("models")
-
-    def make(name):
-        path = folder / f"{name}.gguf"
-        if not path.exists():
-            geometry = json.loads((ROOT / f"tests/truth/geometry/{name}.json").read_text())
-            write_gguf(geometry, path, 0 if name.startswith("tiny") else None)
-        return path
-
-    return make
+    return lambda name: write_model(name, folder)
 
 
 @pytest.fixture(scope="session")

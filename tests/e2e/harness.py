@@ -12,8 +12,8 @@ import subprocess
 import time
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
-OOMLESS = os.environ.get("OOMLESS_BINARY", str(ROOT / "build" / "oomless"))
+from differential import OOMLESS
+
 CHAT = "/v1/chat/completions"
 COMPLETIONS = "/v1/completions"
 TEMPLATE_TOKENS = 20  # What the tiny model's chat template adds to one message.
@@ -21,7 +21,7 @@ TEMPLATE_TOKENS = 20  # What the tiny model's chat template adds to one message.
 
 def environment(**added):
     """The tests' own environment, less whatever would act as a flag."""
-    prefixes = ("LLAMA_", "OLLAMA_", "OOMLESS_", "CUDA_")
+    prefixes = ("LLAMA_", "OLLAMA_", "OOMLESS_API", "CUDA_", "HF_", "HUGGING", "MODEL_ENDPOINT")
     return {k: v for k, v in os.environ.items() if not k.startswith(prefixes)} | added
 
 
@@ -36,10 +36,11 @@ def oomless(*words, env=None, **options):
     )
 
 
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+def plan(options, model, flags="", env=None):
+    engine = ["llama-server", "-m", model, *flags.split()]
+    result = oomless("plan", "--json", *options.split(), "--", *engine, env=env)
+    assert result.returncode in (0, 1), result.stderr
+    return json.loads(result.stdout)
 
 
 def eventually(condition, timeout=60):

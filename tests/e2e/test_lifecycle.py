@@ -9,7 +9,8 @@ import subprocess
 
 import pytest
 
-from harness import CHAT, OOMLESS, chat, eventually, free_port, is_running, oomless
+from differential import OOMLESS, free_port
+from harness import CHAT, chat, eventually, is_running, oomless
 
 
 def test_sigterm_drains(guarded):

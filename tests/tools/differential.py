@@ -145,7 +145,9 @@ def report(comparisons: list[Comparison]) -> bool:
     """Prints the cases that are off and a summary. True if all are exact and within range."""
     faulty = [one for one in comparisons if one.inexact or not one.compute_is_in_range]
     for one in faulty:
-        print(f"{one.case.model} [{one.case.args}]: {one.inexact}, compute {one.compute_error:+.0%}")
+        print(
+            f"{one.case.model} [{one.case.args}]: {one.inexact}, compute {one.compute_error:+.0%}"
+        )
     compute = [abs(one.compute_error) for one in comparisons]
     totals = [one.total_error for one in comparisons]
     print(

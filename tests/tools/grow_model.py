@@ -87,7 +87,10 @@ LATENT = EXPANDED_LATENT | {
 # What the engine would not ask for, but the architecture needs or really has.
 EXTRA: list[tuple[str, dict[str, Any]]] = [
     ("afmoe arctic bailingmoe bailingmoe2 dbrx deepseek deepseek2 deepseek2-ocr dots1", EXPERTS),
-    ("ernie4_5-moe exaone-moe glm-dsa glm4moe gpt-oss granitemoe grok grovemoe hunyuan-moe", EXPERTS),
+    (
+        "ernie4_5-moe exaone-moe glm-dsa glm4moe gpt-oss granitemoe grok grovemoe hunyuan-moe",
+        EXPERTS,
+    ),
     ("kimi-linear lfm2moe llada-moe llama4 minimax-m2 mistral4 nemotron_h_moe olmoe", EXPERTS),
     ("phimoe qwen2moe qwen35moe qwen3moe qwen3next qwen3vlmoe rnd1 smallthinker", EXPERTS),
     ("granitehybrid jamba lfm2 lfm2moe nemotron_h nemotron_h_moe plamo2", HYBRID),
@@ -102,7 +105,10 @@ EXTRA: list[tuple[str, dict[str, Any]]] = [
     ("gemma4", {"attention.shared_kv_layers": 5}),
     ("dots1 minimax-m2 smallthinker", {"expert_gating_func": 2}),
     ("plamo2", {"ssm.group_count": 0}),
-    ("cogvlm deepseek2-ocr dots1 jais jais2 olmoe qwen rwkv6 t5 t5encoder", {"attention.head_count_kv": 8}),
+    (
+        "cogvlm deepseek2-ocr dots1 jais jais2 olmoe qwen rwkv6 t5 t5encoder",
+        {"attention.head_count_kv": 8},
+    ),
     ("arwkv7 rwkv7", {"attention.gate_lora_rank": 64}),
     ("arwkv7 rwkv6qwen2", {"token_shift_count": 1}),
 ]

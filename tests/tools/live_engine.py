@@ -19,12 +19,15 @@ START_TIMEOUT_S = 120
 REQUEST_TIMEOUT_S = 600
 
 
+def geometry_of(name: str) -> dict[str, Any]:
+    return dict(json.loads((ROOT / f"tests/truth/geometry/{name}.json").read_text()))
+
+
 def write_model(name: str, folder: Path) -> Path:
     """A model of tests/truth/geometry. The tiny ones get weights, and can generate."""
     path = folder / f"{name}.gguf"
     if not path.exists():
-        geometry = json.loads((ROOT / f"tests/truth/geometry/{name}.json").read_text())
-        write_gguf(geometry, path, 0 if name.startswith("tiny") else None)
+        write_gguf(geometry_of(name), path, 0 if name.startswith("tiny") else None)
     return path
 
 

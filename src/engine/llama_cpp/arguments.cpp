@@ -82,8 +82,12 @@ Result<Arguments> Arguments::read(const Command& command) {
 }
 
 void Arguments::read_environment(const Environment& environment) {
-  Environment unused = environment;
+  Environment unused;
+  for (const auto& [name, value] : environment) {
+    if (name.starts_with("LLAMA_") || name == "HF_TOKEN") unused.emplace(name, value);
+  }
   for (const Flag& flag : all_flags()) {
+    if (unused.empty()) break;
     const auto negation = unused.extract(negating_variable(flag));
     const auto variable = unused.extract(std::string(flag.variable));
     if (negation) {

@@ -1,6 +1,6 @@
 #include "engine/llama_cpp/buffers.h"
 
-#include <map>
+#include <algorithm>
 
 #include "base/quantity.h"
 #include "base/text.h"
@@ -18,7 +18,7 @@ struct Spread {
   std::uint64_t hidden_states;
 };
 constexpr Spread host_spread{0.10, 6};
-constexpr Spread gpu_spread{0.25, 8};
+constexpr Spread gpu_spread{0.30, 8};
 
 Figure with_range(Bytes size, Bytes hidden_state, Spread spread) {
   if (size == Bytes{}) return {};
@@ -78,16 +78,22 @@ std::string explain_weights(const Buffers& buffers) {
 template <class Describe>
 std::string explain_layers(const Placer& placer, const Layout& layout, const Shape& shape,
                            Device device, Describe describe) {
-  std::map<std::string, std::size_t> groups;
+  std::vector<std::pair<const model::Layer*, std::size_t>> groups;
   const std::vector<model::Layer>& layers = placer.model().spec.layers;
   for (std::size_t i = 0; i < layers.size(); ++i) {
-    if (cache_device(placer, layout, shape, i) == device) ++groups[describe(layers[i])];
+    if (cache_device(placer, layout, shape, i) != device) continue;
+    const auto same = std::ranges::find_if(groups, [&](const auto& group) {
+      const model::Layer& other = *group.first;
+      return other.attention == layers[i].attention && other.recurrence == layers[i].recurrence &&
+             other.predicts_ahead == layers[i].predicts_ahead;
+    });
+    ++(same != groups.end() ? *same : groups.emplace_back(&layers[i], 0)).second;
   }
-  groups.erase("");
   std::vector<std::string> lines;
-  lines.reserve(groups.size());
-  for (const auto& [text, count] : groups)
-    lines.push_back(fmt::format("{} layers x {}", count, text));
+  for (const auto& [layer, count] : groups) {
+    const std::string text = describe(*layer);
+    if (!text.empty()) lines.push_back(fmt::format("{} layers x {}", count, text));
+  }
   return join(lines, "\n");
 }
 
@@ -135,6 +141,8 @@ std::vector<Buffers> allocate(const Placer& placer, const Layout& layout, const 
   for (Device device = 0; device < devices.size(); ++device) {
     devices[device].compute = with_range(compute[device], hidden_state,
                                          device == placer.host() ? host_spread : gpu_spread);
+    // Ollama's own engine builds graphs of its own, which have taken little more than half of this.
+    if (shape.is_lean) devices[device].compute.low = compute[device] / 2;
   }
   return devices;
 }

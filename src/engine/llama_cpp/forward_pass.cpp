@@ -11,6 +11,9 @@ using Gate = model::FeedForward::Gate;
 /// operations to the CPU.
 constexpr std::uint64_t offloaded_batch = 32;
 
+/// About as many as a layer with experts has.
+constexpr std::size_t nodes_per_layer = 64;
+
 }  // namespace
 
 ForwardPass::ForwardPass(const Placer& placer, const Layout& layout, const Shape& shape)
@@ -21,7 +24,7 @@ ForwardPass::ForwardPass(const Placer& placer, const Layout& layout, const Shape
       shape_(shape),
       tokens_(
           round_up(std::min(shape.micro_batch, shape.cells * shape.streams), shape.slots).value),
-      graph_(placer.host()),
+      graph_(placer.host(), nodes_per_layer * spec_.layers.size()),
       positions_(graph_.input(rows(1))) {}
 
 Device ForwardPass::cache_device() const {
@@ -85,28 +88,27 @@ Graph::Node ForwardPass::embed() {
   return x;
 }
 
-/// `count` of them for each token, from and to `width`. `kind` is the end of their tensors' names.
-Graph::Node ForwardPass::feed_forward(const model::FeedForward& shape, std::string_view kind,
+/// `count` of them for each token, from and to `width`.
+Graph::Node ForwardPass::feed_forward(const model::FeedForward& shape, const Roles& roles,
                                       std::uint64_t width, std::uint64_t count, Node x,
                                       std::optional<Node> routes) {
   const auto through = [&](std::string_view role, std::uint64_t to, Node from) {
-    const Node matrix = weight(std::string(role).append(kind));
+    const Node matrix = weight(role);
     if (routes) return graph_.operation(rows(to) * count, {matrix, from, *routes});
     return graph_.operation(rows(to), {matrix, from});
   };
   const Bytes inner = rows(shape.width) * count;
   Node active = 0;
   if (shape.gate == Gate::separate) {
-    const Node gate = through("ffn_gate", shape.width, x);
-    active = graph_.operation(inner, {gate, through("ffn_up", shape.width, x)});
+    const Node gate = through(roles.gate, shape.width, x);
+    active = graph_.operation(inner, {gate, through(roles.up, shape.width, x)});
   } else if (shape.gate == Gate::fused) {
-    const bool is_named_so = has(std::string("ffn_gate_up").append(kind));
-    active = graph_.operation(
-        inner, {through(is_named_so ? "ffn_gate_up" : "ffn_up", 2 * shape.width, x)});
+    const std::string_view role = has(roles.gate_and_up) ? roles.gate_and_up : roles.up;
+    active = graph_.operation(inner, {through(role, 2 * shape.width, x)});
   } else {
-    active = through("ffn_up", shape.width, x);
+    active = through(roles.up, shape.width, x);
   }
-  return through("ffn_down", width, active);
+  return through(roles.down, width, active);
 }
 
 Graph::Node ForwardPass::mix_experts(const model::Experts& experts, Node x) {
@@ -118,8 +120,8 @@ Graph::Node ForwardPass::mix_experts(const model::Experts& experts, Node x) {
   const bool is_narrowed = experts.input_width != spec_.width;
   if (is_narrowed) x = project("ffn_latent_down", experts.input_width, x);
   graph_.expand(weights);
-  const Node each =
-      feed_forward(experts.each, "_exps", experts.input_width, experts.used, x, routes);
+  constexpr Roles roles{"ffn_gate_exps", "ffn_up_exps", "ffn_gate_up_exps", "ffn_down_exps"};
+  const Node each = feed_forward(experts.each, roles, experts.input_width, experts.used, x, routes);
   const Node weighted = graph_.in_place({each, weights});
   const Node sum = graph_.operation(rows(experts.input_width), {weighted});
   graph_.expand(sum);
@@ -130,8 +132,10 @@ Graph::Node ForwardPass::feed_layer(const model::Layer& layer, Node x) {
   std::optional<Node> sum;
   if (layer.experts) sum = mix_experts(*layer.experts, x);
   if (!layer.dense) return sum.value_or(x);
-  const std::string_view kind = has("ffn_down_shexp") && !has("ffn_down") ? "_shexp" : "";
-  const Node dense = feed_forward(*layer.dense, kind, spec_.width, 1, x, std::nullopt);
+  constexpr Roles own{"ffn_gate", "ffn_up", "ffn_gate_up", "ffn_down"};
+  constexpr Roles shared{"ffn_gate_shexp", "ffn_up_shexp", "ffn_gate_up_shexp", "ffn_down_shexp"};
+  const Node dense =
+      feed_forward(*layer.dense, has(own.down) ? own : shared, spec_.width, 1, x, std::nullopt);
   return sum ? graph_.in_place({*sum, dense}) : dense;
 }
 

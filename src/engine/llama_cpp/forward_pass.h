@@ -33,6 +33,10 @@ class ForwardPass {
   struct CacheInputs {
     Node key_cells, value_cells, mask, key_rotation, value_rotation;
   };
+  /// The tensors of one kind of feed-forward network.
+  struct Roles {
+    std::string_view gate, up, gate_and_up, down;
+  };
   struct Projections {
     Node query, key, value;
     std::optional<Node> gate;
@@ -55,7 +59,7 @@ class ForwardPass {
 
   [[nodiscard]] Node embed();
   [[nodiscard]] Node run_layer(const model::Layer& layer, Node x, bool is_last);
-  [[nodiscard]] Node feed_forward(const model::FeedForward& shape, std::string_view kind,
+  [[nodiscard]] Node feed_forward(const model::FeedForward& shape, const Roles& roles,
                                   std::uint64_t width, std::uint64_t count, Node x,
                                   std::optional<Node> routes);
   [[nodiscard]] Node mix_experts(const model::Experts& experts, Node x);

@@ -1,7 +1,6 @@
 #include "engine/llama_cpp/graph.h"
 
 #include <algorithm>
-#include <map>
 #include <span>
 #include <utility>
 
@@ -82,7 +81,8 @@ void Graph::assign_devices() {
 /// The schedule is cut into runs on one device. What a run needs from elsewhere is copied before
 /// it.
 void Graph::insert_copies(bool pipeline) {
-  std::map<std::pair<Node, Device>, Node> copies;
+  const std::size_t devices = host_ + 1;
+  std::vector<Node> copies(tensors_.size() * devices);  // Zero for none: a copy is never the first.
   std::vector<Node> schedule;
   std::vector<Node> run;
   std::optional<Device> current;
@@ -102,15 +102,15 @@ void Graph::insert_copies(bool pipeline) {
     for (std::size_t i = 0; i < tensors_[node].source_count; ++i) {
       const Node source = tensors_[node].sources.at(i);
       if (tensors_[source].device == device) continue;
-      const auto [copy, is_new] = copies.try_emplace({source, device});
-      if (is_new) {
+      Node& copy = copies[source * devices + device];
+      if (copy == 0) {
         const Bytes size = tensors_[source].size * (pipeline ? pipeline_copies : 1);
-        copy->second = add({.size = size, .device = device, .is_kept = pipeline}, {source});
-        if (pipeline) inputs_.push_back(copy->second);
-        schedule.push_back(copy->second);
+        copy = add({.size = size, .device = device, .is_kept = pipeline}, {source});
+        if (pipeline) inputs_.push_back(copy);
+        schedule.push_back(copy);
         run_has_copies = true;
       }
-      tensors_[node].sources.at(i) = copy->second;
+      tensors_[node].sources.at(i) = copy;
     }
     run.push_back(node);
   }

@@ -20,7 +20,7 @@ class Graph {
   using Node = std::uint32_t;
   using Sources = std::initializer_list<Node>;
 
-  explicit Graph(Device host) : host_(host) {}
+  Graph(Device host, std::size_t expected_nodes) : host_(host) { tensors_.reserve(expected_nodes); }
 
   /// Data that the engine fills in for each batch.
   [[nodiscard]] Node input(Bytes size);

@@ -13,7 +13,7 @@ namespace {
 bool can_repack(const model::Tensor& tensor, Cpu cpu) {
   if (tensor.type == nullptr || tensor.shape[1] % 8 != 0 || cpu == Cpu::plain) return false;
   const std::string_view type = tensor.type->name;
-  return is_one_of(type, {"q4_0", "q4_K", "iq4_nl", "mxfp4"}) ||
+  return type == "q4_0" || type == "q4_K" || type == "iq4_nl" || type == "mxfp4" ||
          (cpu == Cpu::avx512 && type == "q2_K") ||
          (cpu == Cpu::neon && is_one_of(type, {"q5_K", "q6_K", "q8_0"}));
 }
@@ -34,6 +34,7 @@ Result<Placer> Placer::make(const model::GgufModel& model, const Settings& setti
   placer.own_ = &own;
   placer.machine_ = &machine;
   TRY(placer.choose_gpus());
+  placer.roles_.reserve(model.gguf.tensors.size());
   for (std::size_t i = 0; i < model.gguf.tensors.size(); ++i) {
     placer.roles_.push_back(placer.role_of(i));
   }
@@ -70,24 +71,23 @@ Result<> Placer::choose_gpus() {
 Placer::Role Placer::role_of(std::size_t position) const {
   const model::Tensor& tensor = model_->gguf.tensors[position];
   const std::string_view name = tensor.name;
-  const std::string_view stem = name.substr(0, name.find('.'));
   const std::vector<model::Layer>& layers = model_->spec.layers;
   Role role{.layer = model_->index.layer_of(position),
-            .is_expert =
-                contains(name, ".ffn_") && (contains(name, "_exps") || contains(name, "_chexps")),
+            .is_expert = name.substr(0, name.rfind('.')).ends_with("exps"),
             .is_matrix = tensor.shape[1] > 1 && name.ends_with(".weight")};
   if (role.layer) {
     role.layer = std::min(*role.layer, layers.size());
     role.is_loaded = *role.layer == layers.size() || !layers[*role.layer].predicts_ahead ||
                      !model_->architecture.has(model::Architecture::skips_ahead_layers);
-  } else if (is_one_of(stem,
-                       {"token_embd", "position_embd", "token_types", "per_layer_token_embd"})) {
+  } else if (const auto stem = name.substr(0, name.find('.')); is_one_of(
+                 stem, {"token_embd", "position_embd", "token_types", "per_layer_token_embd"})) {
     role.is_matrix = false;
   } else {
     const bool is_first =
         is_one_of(stem, {"rope_freqs", "per_layer_model_proj", "per_layer_proj_norm"});
     role.layer = is_first ? 0 : layers.size();
   }
+  role.can_repack = role.is_matrix && can_repack(tensor, machine_->cpu);
   return role;
 }
 
@@ -123,21 +123,20 @@ Layout Placer::lay_out(std::uint64_t gpu_layers) const {
   return layout;
 }
 
-Home Placer::settle(const model::Tensor& tensor, const Role& role, const Layout& layout) const {
+Home Placer::settle(const Role& role, const Layout& layout) const {
   const Layout::Place place = role.layer ? layout.layers[*role.layer] : Layout::Place{host()};
   const Device device = role.is_expert && place.experts_on_host ? host() : place.device;
   Home home{role.overridden.value_or(device), role.is_loaded};
   // With a GPU in use, the engine prefers that GPU's kind of host buffer to a repacked one.
   const bool repacks = settings_->repack && (gpus_.empty() || !settings_->pinned_host_buffers);
-  home.is_repacked =
-      home.device == host() && repacks && role.is_matrix && can_repack(tensor, machine_->cpu);
+  home.is_repacked = home.device == host() && repacks && role.can_repack;
   home.is_split = home.device != host() && settings_->split == Split::row && role.is_matrix &&
                   !role.is_expert && !role.overridden;
   return home;
 }
 
 Home Placer::home_of(std::size_t position, const Layout& layout) const {
-  return settle(model_->gguf.tensors[position], roles_[position], layout);
+  return settle(roles_[position], layout);
 }
 
 std::optional<std::pair<std::size_t, Home>> Placer::tied_output(const Layout& layout) const {
@@ -147,8 +146,9 @@ std::optional<std::pair<std::size_t, Home>> Placer::tied_output(const Layout& la
   }
   const Role role{.layer = model_->spec.layers.size(),
                   .overridden = roles_[*position].overridden,
-                  .is_matrix = true};
-  return std::pair(*position, settle(model_->gguf.tensors[*position], role, layout));
+                  .is_matrix = true,
+                  .can_repack = can_repack(model_->gguf.tensors[*position], machine_->cpu)};
+  return std::pair(*position, settle(role, layout));
 }
 
 }  // namespace oomless::engine::llama_cpp

@@ -65,6 +65,7 @@ class Placer {
     std::optional<Device> overridden;
     bool is_expert = false;
     bool is_matrix = false;
+    bool can_repack = false;
     bool is_loaded = true;
   };
 
@@ -72,8 +73,7 @@ class Placer {
   [[nodiscard]] Result<> choose_gpus();
   [[nodiscard]] Result<> apply_overrides();
   [[nodiscard]] Role role_of(std::size_t position) const;
-  [[nodiscard]] Home settle(const model::Tensor& tensor, const Role& role,
-                            const Layout& layout) const;
+  [[nodiscard]] Home settle(const Role& role, const Layout& layout) const;
 
   const model::GgufModel* model_ = nullptr;
   const Settings* settings_ = nullptr;

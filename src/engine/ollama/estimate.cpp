@@ -21,6 +21,10 @@ using llama_cpp::Shape;
 /// lets a heap double, so the vocabulary is listed once more for the server.
 constexpr Figure programs{mebibytes(80), mebibytes(60), mebibytes(120), Basis::estimated};
 
+/// What its own engine's batches leave uncollected. Fitted on the tiny sliding-window model.
+constexpr Bytes batch_garbage = mebibytes(64);
+constexpr std::uint64_t live_masks = 4;
+
 /// Its own engine keeps this many copies of each recurrent state (kvcache/recurrent.go).
 constexpr std::uint64_t recurrent_checkpoints = 24;
 
@@ -113,6 +117,13 @@ Result<> list_all(const Placer& placer, const Run& run, const StoredModel& store
   llama_cpp::list_runtime(placer, layout, shape, programs, footprint);
   llama_cpp::list_bookkeeping(model, {}, footprint);
   llama_cpp::list_request_buffers(model, settings, shape, footprint);
+  if (run.on_own_engine) {
+    const Bytes mask = Bytes{sizeof(float)} * shape.cells.value * shape.micro_batch.value;
+    footprint.add(placer.host(),
+                  {"request_buffers", Figure::estimated(batch_garbage + mask * live_masks, 0, 1.5),
+                   "what each batch leaves for Go's collector: its graph, and its masks of " +
+                       format_size(mask)});
+  }
   return {};
 }
 

@@ -1,0 +1,21 @@
+find_package(GTest REQUIRED)
+
+add_library(fake_nvml MODULE host/fake_nvml.cpp)
+
+add_executable(unit_tests
+  admission/scheduler_test.cpp
+  admission/simulation_test.cpp
+  base/text_test.cpp
+  engine/command_test.cpp
+  engine/graph_test.cpp
+  engine/openai_test.cpp
+  host/machine_test.cpp
+  model/gguf_test.cpp
+  net/http_test.cpp
+  serve/pricing_test.cpp)
+target_include_directories(unit_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_definitions(unit_tests PRIVATE FAKE_NVML="$<TARGET_FILE:fake_nvml>")
+target_compile_options(unit_tests PRIVATE -O0)  # They take longer to optimize than to run.
+target_link_libraries(unit_tests PRIVATE oomless_plan oomless_serve GTest::gtest_main)
+add_dependencies(unit_tests fake_nvml)
+add_test(NAME unit COMMAND unit_tests)

@@ -1,0 +1,91 @@
+#include "engine/openai/events.h"
+#include "engine/openai/json_text.h"
+#include "engine/openai/request.h"
+#include "support.h"
+
+namespace oomless::engine::openai {
+namespace {
+
+constexpr std::string_view tricky =
+    R"({ "a\"}":"\\", "messages" : [{"content":"]\"max_tokens\":9"}],"n":{"n":[1,2]} ,"z":-1e3})";
+
+TEST(JsonText, MembersAreFoundWithoutBeingFooled) {
+  EXPECT_EQ(json::member(tricky, "a\"}"), R"("\\")");
+  EXPECT_EQ(json::member(tricky, "n"), R"({"n":[1,2]})");
+  EXPECT_EQ(json::member(tricky, "max_tokens"), "");
+  EXPECT_EQ(json::to_integer(json::member(tricky, "z")), -1000);
+}
+
+TEST(JsonText, EditingKeepsTheRestByteForByte) {
+  EXPECT_EQ(json::edited(R"({"a": [1, 2.50],"\u0062":1,"c":2})", {{"b", "7"}, {"c", ""}}),
+            R"({"a":[1, 2.50],"b":7})");
+}
+
+TEST(JsonText, WhateverIsValidStaysValidWhenEdited) {
+  Dice dice(1);
+  int valid = 0;
+  for (int round = 0; round < 20000; ++round) {
+    const std::string text = dice.damage(std::string(tricky));
+    const std::string result = json::edited(text, {{"n", "5"}});
+    if (!json::validate(text) || !json::is_object(trim(text))) continue;
+    ++valid;
+    ASSERT_TRUE(json::validate(result)) << text;
+    EXPECT_EQ(json::member(result, "n"), "5");
+    EXPECT_EQ(json::member(result, "messages"), json::member(text, "messages"));
+  }
+  EXPECT_GT(valid, 100);
+}
+
+TEST(JsonText, DepthHasALimit) {
+  const auto nested = [](std::size_t depth) {
+    return std::string(depth, '[') + std::string(depth, ']');
+  };
+  EXPECT_TRUE(json::validate(nested(json::max_depth)));
+  EXPECT_TRUE(fails_with(json::validate(nested(json::max_depth + 1)), "nested"));
+}
+
+TEST(Request, EachEngineHasItsOwnPrecedence) {
+  constexpr std::string_view body =
+      R"({"messages":[],"n_predict":5,"max_tokens":90,"n":3,"n_cmpl":2,"best_of":4})";
+  const Request llama = read_request(Api::chat, body, Kind::llama_cpp).value();
+  EXPECT_EQ(llama.limit, Tokens{5});
+  EXPECT_EQ(llama.choices, 2U);
+  const Request generic = read_request(Api::chat, body, Kind::generic).value();
+  EXPECT_EQ(generic.limit, Tokens{90});
+  EXPECT_EQ(generic.choices, 4U);
+  EXPECT_FALSE(
+      read_request(Api::chat, R"({"messages":[],"n_predict":5})", Kind::generic).value().limit);
+}
+
+TEST(Request, AListIsSeveralPromptsUnlessItHoldsTokens) {
+  const auto prompts = [](std::string_view body) {
+    return read_request(Api::completion, body, Kind::llama_cpp).value().prompts.size();
+  };
+  EXPECT_EQ(prompts(R"({"prompt":["a",[1,2],{"prompt_string":"b"}]})"), 3U);
+  EXPECT_EQ(prompts(R"({"prompt":["a",1,"b"]})"), 1U);
+  EXPECT_EQ(prompts("\xEF\xBB\xBF{\"prompt\":\"a\"}\r\n"), 1U);
+}
+
+TEST(Events, AreTakenWholeWhereverTheStreamIsCut) {
+  const std::string stream =
+      ": ping\n\ndata: {\"prompt_progress\":{}}\r\n\r\n"
+      "data: {\"error\":null,\"usage\":{\"completion_tokens\":7}}\n\n"
+      "data: {\"error\":{\"code\":400}}\n\ndata: [DONE]\n\n";
+  using enum Event::Type;
+  for (std::size_t cut = 0; cut <= stream.size(); ++cut) {
+    std::vector<Event::Type> types;
+    std::size_t taken = 0;
+    for (const std::size_t arrived : {cut, stream.size()}) {
+      std::string_view rest = std::string_view(stream).substr(taken, arrived - taken);
+      while (const auto event = take_event(rest)) {
+        types.push_back(event->type);
+        taken += event->text.size();
+        EXPECT_EQ(event->usage.value_or(Usage{}).output.value, event->type == content ? 7U : 0U);
+      }
+    }
+    ASSERT_EQ(types, (std::vector{comment, progress, content, error, done})) << cut;
+  }
+}
+
+}  // namespace
+}  // namespace oomless::engine::openai

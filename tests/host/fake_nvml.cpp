@@ -1,0 +1,54 @@
+// Stands in for NVIDIA's library, with the signatures of nvml.h: two GPUs, the first partly in use.
+
+#include <cstdio>
+
+namespace {
+
+struct Memory {
+  unsigned version;
+  unsigned long long total, reserved, free, used;
+};
+
+struct Device {
+  const char* uuid;
+  unsigned long long used;
+};
+
+constexpr Device first{"GPU-aaaa", 3ULL << 30U};
+constexpr Device second{"GPU-bbbb", 0};
+
+}  // namespace
+
+// NOLINTBEGIN(readability-identifier-naming)
+extern "C" {
+
+int nvmlInit_v2() { return 0; }
+int nvmlShutdown() { return 0; }
+
+int nvmlDeviceGetCount_v2(unsigned* count) {
+  *count = 2;
+  return 0;
+}
+
+int nvmlDeviceGetHandleByIndex_v2(unsigned index, const void** device) {
+  *device = index == 0 ? &first : &second;
+  return 0;
+}
+
+int nvmlDeviceGetName(void* /*device*/, char* name, unsigned size) {
+  return std::snprintf(name, size, "NVIDIA L4") < 0 ? 1 : 0;
+}
+
+int nvmlDeviceGetUUID(void* device, char* uuid, unsigned size) {
+  return std::snprintf(uuid, size, "%s", static_cast<Device*>(device)->uuid) < 0 ? 1 : 0;
+}
+
+int nvmlDeviceGetMemoryInfo_v2(void* device, Memory* memory) {
+  constexpr int version_mismatch = 25;
+  if (memory->version != 0x02000028) return version_mismatch;
+  memory->total = 23034ULL << 20U;
+  memory->used = static_cast<Device*>(device)->used;
+  return 0;
+}
+}
+// NOLINTEND(readability-identifier-naming)
