@@ -45,7 +45,7 @@ def measure(folder: Path, name: str, flags: str) -> float:
     peak = float(host["peak_bytes"]) / MIB
     print(
         f"{name} {flags}: {at_start:.0f} MiB at start, {real:.0f} at its peak; "
-        f"planned {peak:.0f} (expected {host['expected_bytes'] / MIB:.0f}), ratio {peak / real:.2f}",
+        f"planned {peak:.0f}, ratio {peak / real:.2f}",
         flush=True,
     )
     return peak / real

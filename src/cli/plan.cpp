@@ -16,7 +16,7 @@ namespace {
 
 using engine::Kind;
 
-struct Given {
+struct PlanOptions {
   MachineOptions machine;
   std::optional<std::string> model;
   std::optional<std::string> stand_in;
@@ -44,7 +44,7 @@ Result<std::vector<std::string>> command_for(const std::string& model, std::opti
   return Words{"llama-server", is_repository ? "-hf" : "-m", model};
 }
 
-Result<engine::Command> choose_command(const Given& given, const Invocation& invocation) {
+Result<engine::Command> choose_command(const PlanOptions& given, const Invocation& invocation) {
   if (given.model.has_value() == !invocation.command.empty()) {
     return fail("plan needs either a model, or an engine command after --");
   }
@@ -70,7 +70,7 @@ report::Style style_for(const engine::Environment& environment) {
           is_terminal && contains(lower(locale), "utf")};
 }
 
-Result<Exit> run_plan(const Given& given, const Invocation& invocation) {
+Result<Exit> run_plan(const PlanOptions& given, const Invocation& invocation) {
   const engine::Command command = TRY(choose_command(given, invocation));
   const engine::Machine machine = TRY(describe_machine(given.machine, command.environment));
   const auto release =
@@ -91,7 +91,7 @@ Result<Exit> run_plan(const Given& given, const Invocation& invocation) {
 }  // namespace
 
 Verb plan_verb() {
-  const auto given = std::make_shared<Given>();
+  const auto given = std::make_shared<PlanOptions>();
   std::vector<Option> options = given->machine.options();
   options.insert(
       options.end(),

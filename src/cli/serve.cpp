@@ -9,7 +9,7 @@
 namespace oomless::cli {
 namespace {
 
-struct Given {
+struct ServeOptions {
   std::optional<net::Address> listen;
   std::optional<net::Url> upstream;
   std::optional<engine::Kind> engine;
@@ -24,7 +24,7 @@ Result<std::vector<std::string>> as_key(const std::string& key) {
   return std::vector{key};
 }
 
-Result<serve::Options> front(const Given& given, const Invocation& invocation) {
+Result<serve::Options> front(const ServeOptions& given, const Invocation& invocation) {
   constexpr std::uint16_t default_port = 8800;
   serve::Options options{.listen = given.listen.value_or(net::Address{"127.0.0.1", default_port}),
                          .keys = given.keys,
@@ -58,7 +58,7 @@ Result<Exit> run_gateway(serve::Options options) {
   return outcome ? Exit::done : Exit::no;
 }
 
-Result<Exit> serve(const Given& given, const Invocation& invocation) {
+Result<Exit> serve(const ServeOptions& given, const Invocation& invocation) {
   if (given.upstream.has_value() == !invocation.command.empty()) {
     return fail("serve needs either an engine command after --, or --upstream URL");
   }
@@ -85,7 +85,7 @@ Result<Exit> serve(const Given& given, const Invocation& invocation) {
   return run_gateway(TRY(serve::wrap(*planned, given.listen, given.limits)));
 }
 
-std::vector<Option> options_of(Given& given) {
+std::vector<Option> options_of(ServeOptions& given) {
   serve::Limits& limits = given.limits;
   std::vector<Option> options{
       {"--listen", "HOST:PORT",
@@ -131,7 +131,7 @@ std::vector<Option> options_of(Given& given) {
 }  // namespace
 
 Verb serve_verb() {
-  const auto given = std::make_shared<Given>();
+  const auto given = std::make_shared<ServeOptions>();
   return {"serve", "Admit only the requests that fit, and queue the rest",
           "Examples:\n"
           "  oomless serve -- llama-server -m model.gguf -c 8192\n"

@@ -44,6 +44,7 @@ struct Options {
 
 // The bounds that are fixed. docs/serve.md lists them too.
 inline constexpr std::size_t max_connections = 4096;
+inline constexpr Duration poll_interval = std::chrono::milliseconds(50);
 inline constexpr Duration head_timeout = std::chrono::seconds(75);
 inline constexpr Duration body_timeout = std::chrono::minutes(5);
 inline constexpr Duration write_patience = std::chrono::seconds(60);

@@ -17,8 +17,6 @@ using net::Fault;
 using net::Io;
 using net::Task;
 
-constexpr Duration poll_interval = std::chrono::milliseconds(50);
-
 Task<> refuse_head(Gateway& gateway, net::Connection& client, net::Waiter& waiter, Fault fault) {
   net::Head unread;
   unread.keep_alive = false;

@@ -10,7 +10,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Duration poll_interval = 50ms;
 constexpr Duration stop_timeout = 10s;
 constexpr Duration first_delay = 500ms;
 constexpr Duration longest_delay = 30s;

@@ -1,4 +1,4 @@
-"""Plans beside what the real Ollama logs. `tiny` runs on its llama.cpp, `tiny-swa` on its own engine."""
+"""Plans beside what the real Ollama logs, for each of its runners: a tiny model has one each."""
 
 import json
 

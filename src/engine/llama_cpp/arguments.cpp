@@ -64,7 +64,9 @@ void append_items(std::string_view text, std::vector<std::string>& items) {
 Command without_words(Command command, const Flag& flag) {
   const Result<Arguments> arguments = Arguments::read(command);
   require(arguments.has_value(), "only a command that has been read is edited");
-  for (auto use = arguments->uses().rbegin(); use != arguments->uses().rend(); ++use) {
+  // From the last, so that the positions of the others hold.
+  for (std::size_t i = arguments->uses().size(); i-- > 0;) {
+    const Arguments::Use* const use = &arguments->uses()[i];
     if (use->flag != &flag) continue;
     const auto first = command.arguments.begin() + static_cast<std::ptrdiff_t>(use->first_word);
     command.arguments.erase(first, first + static_cast<std::ptrdiff_t>(use->words));
