@@ -104,6 +104,20 @@ std::string in_quotes(std::string_view text) {
                      text.size() > max_quoted_bytes ? "..." : "");
 }
 
+std::string without_credentials(std::string_view text) {
+  std::string shown(text);
+  const std::size_t scheme = shown.find("://");
+  if (scheme == std::string::npos) return shown;
+  const std::size_t host = scheme + 3;
+  if (const std::size_t query = shown.find('?');
+      query < shown.size() && !shown.ends_with("?download=true")) {
+    shown.replace(query + 1, std::string::npos, "***");
+  }
+  const std::size_t at = shown.rfind('@', shown.find('/', host));
+  if (at < shown.size() && at >= host) shown.replace(host, at - host, "***");
+  return shown;
+}
+
 std::string shell_join(std::span<const std::string> words) {
   std::vector<std::string> escaped;
   escaped.reserve(words.size());

@@ -47,6 +47,9 @@ template <class Number>
 /// `printable` in quotes, shortened where it is long.
 [[nodiscard]] std::string in_quotes(std::string_view text);
 
+/// `text` with the password and the query hidden, if it is a URL.
+[[nodiscard]] std::string without_credentials(std::string_view text);
+
 /// A command that a POSIX shell splits into exactly `words`.
 [[nodiscard]] std::string shell_join(std::span<const std::string> words);
 

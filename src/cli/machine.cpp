@@ -45,8 +45,21 @@ Result<std::vector<Gpu>> own_gpus(const engine::Environment& environment) {
   return gpus;
 }
 
-Result<std::vector<Gpu>> choose_gpus(const MachineOptions& given,
-                                     const engine::Environment& environment) {
+/// For GPUs that may be another machine's, the variable counts only if the command itself sets it.
+std::size_t visible_count(std::size_t count, const engine::Command& command) {
+  constexpr std::string_view assignment = "CUDA_VISIBLE_DEVICES=";
+  for (const std::string& word : command.launcher) {
+    if (!word.starts_with(assignment)) continue;
+    const std::string_view list = std::string_view(word).substr(assignment.size());
+    const bool has_uuids = contains(list, "GPU-") || contains(list, "MIG-");
+    return std::min(
+        count, has_uuids ? split(list, ',').size()
+                         : host::visible_gpus(std::vector<host::NvidiaGpu>(count), list).size());
+  }
+  return count;
+}
+
+Result<std::vector<Gpu>> choose_gpus(const MachineOptions& given, const engine::Command& command) {
   if (given.gpus > max_gpus) return fail("--gpus is over the limit of {}", max_gpus);
   if (given.gpus == 0U) {
     if (given.gpu || given.gpu_memory) return fail("--gpus 0 contradicts --gpu and --gpu-memory");
@@ -57,9 +70,9 @@ Result<std::vector<Gpu>> choose_gpus(const MachineOptions& given,
     if (!given.gpu || (!gpu && given.gpu_memory)) gpu = Gpu{printable(given.gpu.value_or(""))};
     Gpu one = TRY(at("--gpu", std::move(gpu)));
     one.total = given.gpu_memory.value_or(one.total);
-    return std::vector(given.gpus.value_or(1), one);
+    return std::vector(visible_count(given.gpus.value_or(1), command), one);
   }
-  std::vector<Gpu> gpus = TRY(own_gpus(environment));
+  std::vector<Gpu> gpus = TRY(own_gpus(command.environment));
   if (given.gpus > gpus.size()) {
     return fail("--gpus is {}, and this machine shows {}: say which kind with --gpu", *given.gpus,
                 gpus.size());
@@ -83,8 +96,8 @@ std::vector<Option> MachineOptions::options() {
 }
 
 Result<engine::Machine> describe_machine(const MachineOptions& given,
-                                         const engine::Environment& environment) {
-  engine::Machine machine{.gpus = TRY(choose_gpus(given, environment)), .cpu = own_cpu()};
+                                         const engine::Command& command) {
+  engine::Machine machine{.gpus = TRY(choose_gpus(given, command)), .cpu = own_cpu()};
   if (given.host_memory) {
     machine.host = *given.host_memory;
     return machine;

@@ -20,8 +20,8 @@ struct MachineOptions {
   [[nodiscard]] std::vector<Option> options();
 };
 
-/// What is not given is read from this machine. `environment` is the engine's.
+/// What is not given is read from this machine. Of the GPUs, only those that `command` sees count.
 [[nodiscard]] Result<engine::Machine> describe_machine(const MachineOptions& given,
-                                                       const engine::Environment& environment);
+                                                       const engine::Command& command);
 
 }  // namespace oomless::cli

@@ -72,7 +72,7 @@ report::Style style_for(const engine::Environment& environment) {
 
 Result<Exit> run_plan(const PlanOptions& given, const Invocation& invocation) {
   const engine::Command command = TRY(choose_command(given, invocation));
-  const engine::Machine machine = TRY(describe_machine(given.machine, command.environment));
+  const engine::Machine machine = TRY(describe_machine(given.machine, command));
   const auto release =
       given.version ? TRY(engine::check_version(command.kind, *given.version)) : std::nullopt;
   hub::Library library(command);

@@ -93,7 +93,9 @@ std::string device_table(const PlanView& view, engine::Device device, const repo
 
 Table::Cell grid_cell(const plan::Cell& cell, bool has_gpus) {
   if (cell.verdict == Verdict::fits && cell.spills) return {"partly CPU", Tone::warning};
-  const std::string size = format_size(has_gpus ? cell.gpu_peak : cell.host_peak);
+  const bool host_decides = has_gpus && cell.host_is_fullest && cell.verdict != Verdict::fits;
+  const std::string size =
+      host_decides ? "host RAM" : format_size(has_gpus ? cell.gpu_peak : cell.host_peak);
   const std::string_view mark = cell.verdict == Verdict::fits    ? "fits"
                                 : cell.verdict == Verdict::tight ? "tight"
                                                                  : "no";

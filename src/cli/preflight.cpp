@@ -47,7 +47,7 @@ Result<std::optional<engine::Command>> preflight(engine::Command command,
   if (!location && !arguments.text("--docker-repo")) {
     return fail("the command names no model, and llama-server's router mode cannot be wrapped");
   }
-  const engine::Machine machine = TRY(describe_machine(machine_options, command.environment));
+  const engine::Machine machine = TRY(describe_machine(machine_options, command));
   hub::Library library(command);
   for (const auto& words :
        plan::bound_saved_state(command, room_for_engine(machine, limits), library)) {

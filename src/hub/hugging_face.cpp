@@ -115,7 +115,7 @@ Result<std::vector<ListedFile>> HuggingFace::list_online(const std::string& repo
   for (std::size_t page = 0; url.starts_with(endpoint_); ++page) {
     const auto reply = fetcher_.get({url, token_, max_listing_page});
     if (!reply) {
-      const std::string_view host = std::string_view(endpoint_).substr(endpoint_.find('@') + 1);
+      const std::string host = without_credentials(endpoint_);
       return fail("the Hub at {} cannot be reached: {}", printable(host), reply.error().message);
     }
     if (reply->head.status != 200) return fail("{}", explain(reply->head));

@@ -89,10 +89,7 @@ Result<const model::GgufModel*> Library::model(const Location& location,
   const auto load = [&]() -> Result<model::GgufModel> {
     model::Gguf gguf = TRY(read(location));
     for (const std::string& rule : overrides) TRY(override_key(rule, gguf));
-    const bool is_url = location.kind == Location::Kind::url;
-    return at(
-        printable(location.name.substr(0, is_url ? location.name.find('?') : std::string::npos)),
-        model::describe(std::move(gguf)));
+    return at(printable(without_credentials(location.name)), model::describe(std::move(gguf)));
   };
   auto kept = models_.find({location, overrides});
   if (kept == models_.end()) kept = models_.emplace(std::pair(location, overrides), load()).first;

@@ -186,10 +186,7 @@ std::int64_t integer_or(const Gguf& gguf, std::string_view key, std::int64_t oth
   return value == nullptr ? otherwise : *value;
 }
 
-/// Keeps the query of a URL, which may hold a signature, out of messages.
-std::string shown(std::string_view name) {
-  return printable(contains(name, "://") ? name.substr(0, name.find('?')) : name);
-}
+std::string shown(std::string_view name) { return printable(without_credentials(name)); }
 
 Result<> add_other_splits(const std::string& name, const OpenSource& open, Gguf& gguf) {
   const std::int64_t count = integer_or(gguf, "split.count", 1);

@@ -98,7 +98,14 @@ class Describer {
       if (!recurs || architecture_.mixing == Mixing::both) layer.attention = attention(i);
       add_feed_forward(i, layer);
     }
-    return keys_.status();
+    TRY(keys_.status());
+    std::size_t with_tensors = 0;
+    for (std::size_t i = 0; i < model_.gguf.tensors.size(); ++i) {
+      if (const auto layer = model_.index.layer_of(i))
+        with_tensors = std::max(with_tensors, *layer + 1);
+    }
+    if (with_tensors + ahead >= count && with_tensors <= count) return {};
+    return fail("it declares {} layers, and has tensors for {}", count, with_tensors);
   }
 
  private:

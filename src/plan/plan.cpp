@@ -131,6 +131,7 @@ std::vector<Cell> make_grid(const engine::Command& command, const Plan& plan,
       const Result<Footprint> footprint = engine::estimate(command, machine, library, load);
       if (!footprint || footprint->capacity.max_sequences != users) continue;
       Cell& cell = cells.emplace_back(Cell{load, judge(*footprint, machine), footprint->spills});
+      cell.host_is_fullest = fullest_device(*footprint, machine) == footprint->host();
       cell.host_peak = footprint->total(footprint->host()).high;
       for (Device gpu = 0; gpu < footprint->host(); ++gpu) {
         cell.gpu_peak = std::max(cell.gpu_peak, footprint->total(gpu).high);

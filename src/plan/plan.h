@@ -30,6 +30,7 @@ struct Cell {
   bool spills = false;
   Bytes gpu_peak;  ///< Of the fullest GPU.
   Bytes host_peak;
+  bool host_is_fullest = false;
 };
 
 /// Contexts up to the trained one, against numbers of users; row by row. A load that the engine

@@ -49,8 +49,8 @@ Flags bound_saved_state(const engine::Command& command, const engine::Machine& m
   const Result<engine::Footprint> before = engine::estimate(command, machine, library);
   const bool has_checkpoints =
       before && before->size_of(before->host(), "checkpoints").high > Bytes{};
-  const Flags last_resort = flags_for(0, has_checkpoints ? 0 : defaults.checkpoints);
-  return fits(last_resort) ? last_resort : Flags{};
+  const bool is_known = before && before->unmodelled.empty();
+  return is_known ? flags_for(0, has_checkpoints ? 0 : defaults.checkpoints) : Flags{};
 }
 
 }  // namespace oomless::plan

@@ -31,13 +31,18 @@ class Search {
   }
 
   std::vector<Suggestion> run() && {
-    const Dials none(remedies_.size());
-    for (std::size_t i = 0; i < remedies_.size(); ++i) {
-      if (const auto dials = mildest(none, i)) keep(*dials);
+    const auto try_alone = [&](bool other_model) {
+      for (std::size_t i = 0; i < remedies_.size(); ++i) {
+        if ((remedies_[i].kind == Remedy::Kind::other_model) != other_model) continue;
+        if (const auto dials = mildest(Dials(remedies_.size()), i)) keep(*dials);
+      }
+    };
+    try_alone(/*other_model=*/false);
+    if (found_.size() < enough_suggestions) {
+      combine(Remedy::Kind::ordinary);
+      combine(Remedy::Kind::offload);
     }
-    if (found_.size() >= enough_suggestions) return std::move(found_);
-    combine(Remedy::Kind::ordinary);
-    combine(Remedy::Kind::offload);
+    try_alone(/*other_model=*/true);
     if (found_.empty()) combine(Remedy::Kind::other_model);
     return std::move(found_);
   }
@@ -128,12 +133,14 @@ class Search {
     return outcome_of(dials).errors > before ? 0 : dials[which];
   }
 
+  /// Unless it is an earlier suggestion with more changed besides.
   void keep(const Dials& dials) {
-    Suggestion suggestion = apply(dials);
-    const auto is_same = [&](const Suggestion& other) {
-      return other.command.words() == suggestion.command.words();
+    const auto is_part = [&](const Dials& other) {
+      return std::ranges::equal(other, dials, std::less_equal<>());
     };
-    if (std::ranges::none_of(found_, is_same)) found_.push_back(std::move(suggestion));
+    if (std::ranges::any_of(kept_, is_part)) return;
+    kept_.push_back(dials);
+    found_.push_back(apply(dials));
   }
 
   const engine::Command& command_;
@@ -142,6 +149,7 @@ class Search {
   bool avoids_cpu_;
   std::vector<Remedy> remedies_;
   std::map<Dials, Outcome> outcomes_;
+  std::vector<Dials> kept_;
   std::vector<Suggestion> found_;
 };
 

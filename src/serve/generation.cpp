@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/quantity.h"
+#include "base/text.h"
 #include "engine/openai/json_text.h"
 #include "serve/counting.h"
 #include "serve/relay.h"
@@ -115,7 +116,8 @@ Errand make_errand(const Gateway& gateway, const Request& request, const Price& 
 Granted<std::optional<std::string>> capped_body(const Terms& terms, std::string_view body,
                                                 std::string_view limit_field) {
   if (!terms.max_output || limit_field.empty()) return std::nullopt;
-  if (!json::validate(body)) return invalid_request("The request's body is not well-formed JSON.");
+  if (!json::is_object(trim(body)))
+    return invalid_request("The request's body must be a JSON object.");
   std::vector<json::Edit> edits;
   Tokens limit = *terms.max_output;
   for (const std::string_view field :

@@ -19,6 +19,8 @@ Refused too_long(const Request& request, Tokens maximum, std::string_view figure
 }
 
 Granted<> check_prompt(const Terms& terms, const Request& request, PromptSize prompt) {
+  // llama-server aborts on an empty prompt with several choices.
+  if (prompt.tokens == Tokens{}) return invalid_request("The prompt has no tokens.", "prompt");
   if (prompt.is == PromptSize::Is::at_most || prompt.tokens < terms.window) return {};
   const std::string output =
       request.limit ? fmt::format("{} tokens of output", request.limit->value) : "any output";

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/text.h"
+#include "engine/openai/json_text.h"
 #include "serve/generation.h"
 #include "serve/log.h"
 #include "serve/relay.h"
@@ -38,6 +39,21 @@ constexpr auto routes = std::to_array<Route>({
     {"/tokenize"},
     {"/props"},
 });
+
+/// As the engine sees it: `%63` is `c`.
+std::string decoded(std::string_view path) {
+  std::string text;
+  for (std::size_t i = 0; i < path.size(); ++i) {
+    const std::string_view digits = path.substr(i + 1, 2);
+    unsigned char byte = 0;
+    const bool is_escape =
+        path[i] == '%' && digits.size() == 2 &&
+        std::from_chars(digits.begin(), digits.end(), byte, 16).ptr == digits.end();
+    text += is_escape ? static_cast<char>(byte) : path[i];
+    if (is_escape) i += 2;
+  }
+  return text;
+}
 
 /// Takes the same time wherever two keys of one length differ.
 bool is_same_key(std::string_view a, std::string_view b) {
@@ -95,6 +111,16 @@ Task<Granted<>> forward(Gateway& gateway, Exchange& exchange, std::string_view t
   if (!read) co_return read;
   if (gateway.draining) co_return gateway.not_ready();
 
+  // The engine would print broken JSON to its log. Chats and completions are checked as they are
+  // read.
+  const bool is_json = head.method == "POST" && !route.api && !exchange.body().empty() &&
+                       path != "/cors-proxy" &&
+                       !head.header("Content-Type").starts_with("multipart/");
+  if (const Result<> valid = is_json ? json::validate(exchange.body()) : Result<>(); !valid) {
+    co_return invalid_request(
+        fmt::format("The request's body cannot be read: {}.", valid.error().message));
+  }
+
   exchange.watch_client(true);
   if (head.method != "POST" || engine::llama_cpp::takes_no_slot(path)) {
     Errand errand{.target = target};
@@ -111,7 +137,7 @@ Task<> answer(Gateway& gateway, Exchange& exchange) {
   const std::string& prefix = gateway.options.prefix;
   const bool has_prefix = head.path().starts_with(prefix + "/");
   const std::size_t skipped = has_prefix ? prefix.size() : 0;
-  const std::string_view path = head.path().substr(skipped);
+  const std::string path = decoded(head.path().substr(skipped));
   if (gateway.draining) exchange.close_afterwards();
   if (is_one_of(head.method, {"GET", "HEAD"}) &&
       is_one_of(path, {"/livez", "/readyz", "/health", "/v1/health", "/metrics"})) {

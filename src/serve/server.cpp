@@ -121,7 +121,8 @@ Result<Result<>> run(Options options) {
   loop.spawn(monitor_engine(gateway, loop));
   loop.spawn(accept_connections(gateway, loop, std::move(listener)));
   loop.run();
-  return Result<Result<>>(tl::in_place, gateway.outcome);
+  Result<Result<>> served(tl::in_place, gateway.outcome);
+  return served;
 }
 
 }  // namespace oomless::serve

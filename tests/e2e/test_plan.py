@@ -97,6 +97,12 @@ def test_flags_move_memory_between_devices(hollow):
     assert both("-c 8192 -dev none")[0] == {}
 
 
+def test_gpus_that_the_command_hides_do_not_count(tiny):
+    engine = ["CUDA_VISIBLE_DEVICES=1", "llama-server", "-m", tiny]
+    answer = json.loads(oomless("plan", "--json", "--gpu", "T4", "--gpus", 2, "--", *engine).stdout)
+    assert [device["kind"] for device in answer["devices"]] == ["gpu", "host"]
+
+
 def test_only_mapped_weights_are_reclaimable(hollow):
     def reclaimable(flags):
         host = plan("--gpus 0", hollow("llama-3.1-8b"), f"-c 512 {flags}")["devices"][0]
@@ -182,6 +188,10 @@ def test_colour_is_for_terminals_that_want_it(tiny, env, coloured):
         ("--host-memory 16 x.gguf", "add a unit"),
         ("--engine-version latest x.gguf", "b9222"),
         ("--gpus 0 -- llama-server -m MODEL -ot x=CUDA0", "names GPU 0"),
+        ("-- llama-server -m MODEL --spec-type bogus", "bogus"),
+        ("-- llama-server -m MODEL --lora MODEL", "neither a LoRA"),
+        ("-- llama-server -m MODEL --override-kv llama.block_count=int:5", "tensors for 2"),
+        ("-- llama-server --offline -mu http://u:pw@127.0.0.1:1/m.gguf?key=1", "//***@127"),
         ("--gpus 0 -- llama-server -m MODEL -ot (=CPU", "regular expression"),
     ],
 )

@@ -100,4 +100,5 @@ def test_serve_bounds_an_unset_prompt_cache(guarded, tiny):
     size = re.search(r"adding --cache-ram (\d+)", log)[1]
     assert 64 < int(size) < 200 and re.search(f"running: .* --cache-ram {size} ", log)
     assert plan(options, tiny, f"-c 8192 --cache-ram {size}")["verdict"] == "fits"
+    assert "adding --cache-ram 0" in guarded(options="--gpus 0 --host-memory 110MiB").log
     assert "adding" not in guarded("-c 8192 --cache-ram 32", options).log

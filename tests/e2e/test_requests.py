@@ -38,7 +38,10 @@ def test_bad_requests_get_their_4xx_and_harm_no_other(guarded):
     assert server.post(tokens, COMPLETIONS).error() == (400, "context_length_exceeded")
     assert server.post("x" * 9_000_000).error() == (413, "request_too_large")
     assert server.post(iter([b"x" * 1_000_000] * 9)).error() == (413, "request_too_large")
-    assert server.post({"messages": [{"content": "no role"}]}).status >= 400
+    assert server.post({"prompt": [[]], "n": 2}, COMPLETIONS).error() == (400, "invalid_request")
+    assert server.post({"messages": [{"content": "SECRET"}]}).error() == (400, "invalid_request")
+    assert server.post('{"content":"SECRET', "/tokenize").error() == (400, "invalid_request")
+    assert "SECRET" not in server.log
     assert list(events)[-1] == "[DONE]"
 
 
@@ -113,6 +116,7 @@ def test_max_output_refuses_and_never_trims(guarded):
         assert server.post(chat(**{field: 17})).json()["error"]["param"] == field
     for fields in ({}, {"max_tokens": 16}, {"n_predict": -1, "max_tokens": 500}):
         assert server.post(chat(**fields)).json()["usage"]["completion_tokens"] == 16
+    assert server.post({"prompt": "a", "max_tokens": 17}, "/v1/%63ompletions").status == 400
     native = {"prompt": "a", "ignore_eos": True}
     assert server.post(native | {"n_predict": 17}, "/completion").status == 400
     assert server.post(native, "/completion").json()["tokens_predicted"] == 16

@@ -200,6 +200,7 @@ std::vector<std::string> words_without_secrets(const Command& command) {
   constexpr std::string_view mask = "***";
   std::vector<std::string> words = command.words();
   for (std::size_t i = 0; i < words.size(); ++i) {
+    words[i] = without_credentials(words[i]);
     const std::string name = words[i].substr(0, words[i].find('='));
     const bool is_secret_variable = contains(name, "KEY") || contains(name, "TOKEN") ||
                                     contains(name, "SECRET") || contains(name, "PASSWORD");

@@ -73,7 +73,14 @@ Result<> list_companions(const Placer& placer, const Layout& layout, const Shape
   }
   if (projector) list_projector(*TRY(library.companion(*projector)), placer, footprint);
   for (const Location& adapter : settings.adapters) {
-    list_adapter(*TRY(library.companion(adapter)), placer, layout, shape, footprint);
+    const model::Gguf& file = *TRY(library.companion(adapter));
+    const auto is_correction = [](const model::Tensor& tensor) {
+      return tensor.name.ends_with(".lora_a") || tensor.name.starts_with("direction.");
+    };
+    if (std::ranges::none_of(file.tensors, is_correction)) {
+      return fail("{}: it is neither a LoRA adapter nor a control vector", printable(adapter.name));
+    }
+    list_adapter(file, placer, layout, shape, footprint);
   }
   return {};
 }
@@ -144,12 +151,15 @@ void note_layout(const Placer& placer, const Layout& layout, Footprint& footprin
   footprint.spills = !placer.gpus().empty() && !placer.own().gpu_layers &&
                      (footprint.gpu_layers < footprint.layers || bare > 0);
   if (!footprint.spills) return;
-  footprint.findings.push_back(
-      {"engine_offloads_part", Severity::warning,
-       fmt::format("Not all of it fits in GPU memory, so the engine will put about {} of {} layers "
-                   "there{}, and run the rest on the CPU, which is slower.",
-                   footprint.gpu_layers, footprint.layers,
-                   bare > 0 ? fmt::format(", {} of them without their experts", bare) : "")});
+  const std::string what =
+      footprint.gpu_layers == footprint.layers
+          ? fmt::format("the experts of about {} of {} layers", bare, footprint.layers)
+          : fmt::format("about {} of {} layers{}", footprint.layers - footprint.gpu_layers,
+                        footprint.layers, bare > 0 ? " and all experts" : "");
+  footprint.findings.push_back({"engine_offloads_part", Severity::warning,
+                                fmt::format("Not all of it fits in GPU memory, so the engine will "
+                                            "run {} on the CPU, which is slower.",
+                                            what)});
 }
 
 Result<Footprint> estimate(const Command& command, const Machine& machine, Library& library) {

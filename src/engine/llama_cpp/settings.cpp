@@ -126,6 +126,12 @@ Result<> read_files(const Arguments& arguments, Settings& settings) {
   }
   settings.speculation = arguments.list("--spec-type");
   std::erase(settings.speculation, "none");
+  for (const std::string& type : settings.speculation) {
+    if (!is_one_of(type, {"draft-simple", "draft-eagle3", "draft-mtp", "ngram-simple",
+                          "ngram-map-k", "ngram-map-k4v", "ngram-mod", "ngram-cache"})) {
+      return fail("--spec-type: llama-server b{} has no type {}", known_build, in_quotes(type));
+    }
+  }
   if (arguments.enabled("--spec-default")) settings.speculation.emplace_back("ngram-mod");
   settings.drafted_tokens =
       TRY(read_count(arguments, "--spec-draft-n-max")).value_or(settings.drafted_tokens);

@@ -142,8 +142,18 @@ Result<Footprint> estimate(const Command& command, const Machine& machine, Libra
   footprint.capacity = {context, context / settings.slots, settings.slots};
   footprint.findings.insert(footprint.findings.end(), run.findings.begin(), run.findings.end());
   if (!llama_cpp::introduce(model, printable(stored.name), footprint)) return footprint;
-  TRY(list_all(TRY(Placer::make(model, settings, settings.main, machine)), run, stored, library,
-               footprint));
+  const auto list_on = [&](const llama_cpp::ModelSettings& own) -> Result<Footprint> {
+    Footprint listed = footprint;
+    TRY(list_all(TRY(Placer::make(model, settings, own, machine)), run, stored, library, listed));
+    return listed;
+  };
+  llama_cpp::ModelSettings packed = settings.main;
+  if (machine.gpus.size() > 1 && !run.spreads && !run.gpu_layers) {
+    const auto roomiest = std::ranges::max_element(machine.gpus, {}, &Gpu::capacity);
+    packed.gpus = {{static_cast<std::size_t>(roomiest - machine.gpus.begin())}};
+  }
+  Footprint first_try = TRY(list_on(packed));
+  footprint = first_try.spills && packed.gpus ? TRY(list_on(settings.main)) : std::move(first_try);
 
   footprint.findings.push_back(
       {"silent_truncation", Severity::note,
@@ -184,6 +194,11 @@ std::vector<Remedy> remedies(const Command& command, const Footprint& footprint,
   std::vector<std::string> ignored;
   const std::string name = model_named_by(command, ignored).value_or("");
   if (name.empty()) return all;
+  for (Remedy& remedy : all) {
+    remedy.apply = [apply = remedy.apply](Command& changed, std::size_t step) {
+      return apply(changed, step) + " Set this for `ollama serve`, and restart that.";
+    };
+  }
   const std::string family = name.substr(0, name.find(':')) + ":";
   std::vector<std::string> tags = library.stored_names();
   std::erase_if(tags, [&](const std::string& other) { return !other.starts_with(family); });

@@ -53,6 +53,7 @@ class Resolver {
     const Bytes overhead{TRY(count("OLLAMA_GPU_OVERHEAD")).value_or(0)};
     TRY(size_context(machine, overhead, load));
     choose_attention();
+    run_.spreads = flag("OLLAMA_SCHED_SPREAD").value_or(false);
 
     llama_cpp::Settings& settings = run_.settings;
     settings.unified = false;

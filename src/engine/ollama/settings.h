@@ -14,6 +14,7 @@ inline constexpr std::string_view known_release = "0.24.0";
 struct Run {
   llama_cpp::Settings settings;
   bool on_own_engine = false;               ///< Rather than on its copy of llama.cpp.
+  bool spreads = false;                     ///< Over all GPUs, even where one would do.
   std::optional<std::uint64_t> gpu_layers;  ///< `num_gpu`, which counts the output layer last.
   std::vector<Finding> findings;
 };

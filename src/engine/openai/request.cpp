@@ -10,7 +10,7 @@
 namespace oomless::engine::openai {
 namespace {
 
-constexpr std::size_t opening_bytes = 1024;
+constexpr std::size_t opening_bytes = 256;
 
 /// The members that bear on memory. Parsers disagree on which of two they take, so each may be
 /// given only once.
@@ -98,6 +98,11 @@ Result<> read_messages(std::string_view messages, Request& request) {
   for (json::Items message(messages); message.next();) {
     last = message.value();
     const std::string_view content = json::member(last, "content");
+    // llama-server would print such a message to its log.
+    if (!json::is_string(json::member(last, "role"))) return fail("each message needs a 'role'");
+    if (!content.empty() && !json::is_string(content) && !json::is_array(content)) {
+      return fail("a message's 'content' must be a string or a list of parts");
+    }
     for (json::Items part(json::is_array(content) ? content : ""); part.next();) {
       request.has_media |= json::to_text(json::member(part.value(), "type")) != "text";
     }
@@ -154,7 +159,9 @@ Result<Request> read_request(Api api, std::string_view body, Kind kind) {
   TRY(read_choices(fields, kind, request));
   const std::string_view text = fields[api == Api::chat ? "messages" : "prompt"];
   TRY(api == Api::chat ? read_messages(text, request) : read_prompts(text, request));
-  if (text.size() >= opening_bytes) request.opening = text.substr(0, opening_bytes);
+  for (const std::string_view start : {text, fields["tools"]}) {  // Templates put tools first.
+    if (start.size() >= opening_bytes) request.opening = start.substr(0, opening_bytes);
+  }
   return request;
 }
 
