@@ -1,6 +1,8 @@
 #include "base/text.h"
 
 #include <algorithm>
+#include <numeric>
+#include <utility>
 
 #include <fmt/core.h>
 
@@ -86,6 +88,31 @@ std::string join(std::span<const std::string> pieces, std::string_view separator
   return out;
 }
 
+std::string as_utf8(std::string bytes) {
+  if (bytes.starts_with(byte_order_mark)) return bytes.substr(byte_order_mark.size());
+  const bool is_little = bytes.starts_with("\xFF\xFE");
+  if (!is_little && !bytes.starts_with("\xFE\xFF")) return bytes;
+  const auto unit = [&](std::size_t at) -> std::uint32_t {
+    if (at + 1 >= bytes.size()) return 0;
+    return static_cast<unsigned char>(bytes[is_little ? at : at + 1]) +
+           256U * static_cast<unsigned char>(bytes[is_little ? at + 1 : at]);
+  };
+  std::string text;
+  for (std::size_t at = 2; at + 1 < bytes.size(); at += 2) {
+    std::uint32_t point = unit(at);
+    if (point >> 10U == 0x36 && unit(at + 2) >> 10U == 0x37) {
+      at += 2;
+      point = 0x10000 + ((point & 0x3FFU) << 10U) + (unit(at) & 0x3FFU);
+    }
+    const unsigned more = point < 0x800 ? unsigned{point >= 0x80} : 2 + unsigned{point >= 0x10000};
+    const std::uint32_t lead = more == 0 ? 0 : (0xFF80U >> more) & 0xFFU;
+    text += static_cast<char>(lead | point >> (6 * more));
+    for (unsigned i = more; i-- > 0;)
+      text += static_cast<char>(0x80U | ((point >> (6 * i)) & 0x3FU));
+  }
+  return text;
+}
+
 std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
 std::string printable(std::string_view text) {
@@ -102,6 +129,30 @@ std::string printable(std::string_view text) {
 std::string in_quotes(std::string_view text) {
   return fmt::format("'{}{}'", printable(text.substr(0, max_quoted_bytes)),
                      text.size() > max_quoted_bytes ? "..." : "");
+}
+
+std::string letters_and_digits(std::string_view text) {
+  std::string kept = lower(text);
+  std::erase_if(kept, [](char c) { return !is_letter(c) && !is_digit(c); });
+  return kept;
+}
+
+std::size_t edit_distance(std::string_view a, std::string_view b) {
+  std::vector<std::size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), std::size_t{0});
+  for (const char c : a) {
+    std::size_t diagonal = row[0]++;
+    for (std::size_t j = 0; j < b.size(); ++j) {
+      const std::size_t best =
+          std::min({row[j] + 1, row[j + 1] + 1, diagonal + (c == b[j] ? 0 : 1)});
+      diagonal = std::exchange(row[j + 1], best);
+    }
+  }
+  return row.back();
+}
+
+bool lists_word(std::string_view words, std::string_view word) {
+  return std::ranges::count(split(words, ' '), word) > 0;
 }
 
 std::string without_credentials(std::string_view text) {

@@ -28,6 +28,16 @@ inline constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
 [[nodiscard]] std::vector<std::string_view> split(std::string_view text, char separator);
 [[nodiscard]] std::string join(std::span<const std::string> pieces, std::string_view separator);
 
+/// Whether `word` is among `words`, which spaces separate.
+[[nodiscard]] bool lists_word(std::string_view words, std::string_view word);
+
+/// In lower case, and without separators: the form in which names are compared.
+[[nodiscard]] std::string letters_and_digits(std::string_view text);
+[[nodiscard]] std::size_t edit_distance(std::string_view a, std::string_view b);
+
+/// A file as people save it: without its byte-order mark, and from UTF-16 if the mark says so.
+[[nodiscard]] std::string as_utf8(std::string bytes);
+
 /// The part of a path after its last slash.
 [[nodiscard]] std::string_view base_name(std::string_view path);
 

@@ -1,7 +1,8 @@
 oomless_folder(cli
   USES hub plan report serve
   LIBRARIES nlohmann_json::nlohmann_json
-  SOURCES machine.cpp plan.cpp plan_json.cpp plan_text.cpp preflight.cpp serve.cpp verb.cpp)
+  SOURCES catalogue.cpp machine.cpp plan.cpp plan_command.cpp
+    plan_json.cpp plan_text.cpp preflight.cpp serve.cpp verb.cpp)
 
 add_executable(oomless main.cpp)
 target_link_libraries(oomless PRIVATE oomless_cli CLI11::CLI11)

@@ -40,8 +40,11 @@ Result<std::vector<Gpu>> own_gpus(const engine::Environment& environment) {
     found = host::visible_gpus(*found, list->second);
   }
   std::vector<Gpu> gpus;
-  for (const host::NvidiaGpu& gpu : *found)
-    gpus.push_back({printable(gpu.name), gpu.total, gpu.used});
+  for (const host::NvidiaGpu& gpu : *found) {
+    Gpu& one = gpus.emplace_back(plan::describe_gpu(gpu.name, gpu.total));
+    one.name = printable(gpu.name);
+    one.held_by_others = gpu.used;
+  }
   return gpus;
 }
 
@@ -66,10 +69,9 @@ Result<std::vector<Gpu>> choose_gpus(const MachineOptions& given, const engine::
     return std::vector<Gpu>();
   }
   if (given.gpu || given.gpu_memory) {
-    Result<Gpu> gpu = plan::find_gpu(given.gpu.value_or(""));
-    if (!given.gpu || (!gpu && given.gpu_memory)) gpu = Gpu{printable(given.gpu.value_or(""))};
-    Gpu one = TRY(at("--gpu", std::move(gpu)));
-    one.total = given.gpu_memory.value_or(one.total);
+    const std::string name = given.gpu.value_or("");
+    const Gpu one = given.gpu_memory ? plan::describe_gpu(name, *given.gpu_memory)
+                                     : TRY(at("--gpu", plan::find_gpu(name)));
     return std::vector(visible_count(given.gpus.value_or(1), command), one);
   }
   std::vector<Gpu> gpus = TRY(own_gpus(command.environment));

@@ -16,6 +16,8 @@ struct MachineOptions {
   std::optional<Bytes> gpu_memory;
   std::optional<Bytes> host_memory;
 
+  [[nodiscard]] bool names_gpus() const { return gpu || gpus || gpu_memory; }
+
   /// They write into this object.
   [[nodiscard]] std::vector<Option> options();
 };

@@ -1,7 +1,6 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/plan_output.h"
-#include "engine/llama_cpp/arguments.h"
 
 namespace oomless::cli {
 namespace {
@@ -17,6 +16,7 @@ Json item_json(const engine::Item& item, bool explain) {
             {"high", number(item.size.high)},
             {"basis", name_of(item.size.basis)}};
   if (item.reclaimable > Bytes{}) json["reclaimable_bytes"] = item.reclaimable.value;
+  if (item.fills_budget) json["fills_budget"] = true;
   if (explain) json["arithmetic"] = item.arithmetic;
   return json;
 }
@@ -58,6 +58,7 @@ std::string to_json(const PlanView& view) {
               {"max_context", footprint.capacity.max_context.value},
               {"max_sequences", footprint.capacity.max_sequences}}},
             {"layers", {{"total", footprint.layers}, {"on_gpus", footprint.gpu_layers}}},
+            {"shared_memory_bytes", footprint.shared_memory.value},
             {"findings", Json::array()},
             {"suggestions", Json::array()},
             {"grid", Json::array()}};
@@ -71,8 +72,7 @@ std::string to_json(const PlanView& view) {
   }
   for (const plan::Suggestion& suggestion : view.plan.suggestions) {
     json["suggestions"].push_back(
-        {{"command", engine::llama_cpp::words_without_secrets(suggestion.command)},
-         {"costs", suggestion.costs}});
+        {{"command", suggestion.command.words_without_secrets()}, {"costs", suggestion.costs}});
   }
   for (const plan::Cell& cell : view.grid) {
     json["grid"].push_back({{"context", cell.load.context.value},
@@ -81,6 +81,7 @@ std::string to_json(const PlanView& view) {
                             {"partly_on_cpu", cell.spills},
                             {"gpu_peak_bytes", cell.gpu_peak.value},
                             {"host_peak_bytes", cell.host_peak.value}});
+    if (cell.pool_share) json["grid"].back()["pool_share"] = *cell.pool_share;
   }
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }

@@ -1,11 +1,11 @@
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <set>
 
 #include "base/quantity.h"
 #include "base/text.h"
 #include "cli/plan_output.h"
-#include "engine/llama_cpp/arguments.h"
 
 namespace oomless::cli {
 namespace {
@@ -68,16 +68,18 @@ std::string device_table(const PlanView& view, engine::Device device, const repo
   const engine::Footprint& footprint = view.plan.footprint;
   if (footprint.devices[device].empty()) return "  not used\n";
   Table table("lrrl");
-  table.add_row({{}, {"expected", Tone::faint}, {"at most", Tone::faint}, {"basis", Tone::faint}});
+  table.add_row({{}, {"expected", Tone::faint}, {"at worst", Tone::faint}, {"basis", Tone::faint}});
   for (const engine::Item& item : footprint.devices[device]) {
     const bool is_known = item.size.basis != Basis::unknown;
     std::string basis(name_of(item.size.basis));
     if (item.reclaimable > Bytes{})
       basis += fmt::format("; {} is mapped, and reclaimable", format_size(item.reclaimable));
-    table.add_row({{item.words()},
-                   {is_known ? format_size(item.size.expected) : "?"},
-                   {is_known ? format_size(item.size.high) : "?"},
-                   {basis}});
+    if (item.fills_budget) basis += "; it shrinks as the others grow";
+    table.add_row(
+        {{item.words()},
+         {is_known ? format_size(item.size.expected) : "?"},
+         {is_known ? format_size(item.fills_budget ? item.size.low : item.size.high) : "?"},
+         {basis}});
     if (!view.explain) continue;
     for (const std::string_view line : split(item.arithmetic, '\n'))
       table.annotate(report::wrap("      ", line));
@@ -91,11 +93,20 @@ std::string device_table(const PlanView& view, engine::Device device, const repo
   return table.render(style);
 }
 
+bool is_alike(const PlanView& view, engine::Device a, engine::Device b) {
+  const engine::Gpu& first = view.machine.gpus[a];
+  const engine::Gpu& second = view.machine.gpus[b];
+  return first.name == second.name && first.capacity() == second.capacity() &&
+         device_table(view, a, {}) == device_table(view, b, {});
+}
+
 Table::Cell grid_cell(const plan::Cell& cell, bool has_gpus) {
   if (cell.verdict == Verdict::fits && cell.spills) return {"partly CPU", Tone::warning};
   const bool host_decides = has_gpus && cell.host_is_fullest && cell.verdict != Verdict::fits;
-  const std::string size =
-      host_decides ? "host RAM" : format_size(has_gpus ? cell.gpu_peak : cell.host_peak);
+  std::string size = format_size(has_gpus ? cell.gpu_peak : cell.host_peak);
+  if (cell.pool_share)
+    size = *cell.pool_share < 10 ? fmt::format("{:.0f}%", std::ceil(100 * *cell.pool_share)) : "";
+  if (host_decides) size = "host RAM";
   const std::string_view mark = cell.verdict == Verdict::fits    ? "fits"
                                 : cell.verdict == Verdict::tight ? "tight"
                                                                  : "no";
@@ -104,7 +115,8 @@ Table::Cell grid_cell(const plan::Cell& cell, bool has_gpus) {
 
 std::string grid_table(const PlanView& view, const report::Style& style) {
   if (view.grid.empty()) return {};
-  const bool has_gpus = view.plan.footprint.gpu_layers > 0;
+  const bool has_pool = view.plan.footprint.fills_gpus();
+  const bool has_gpus = view.plan.footprint.gpu_layers > 0 || has_pool;
   std::set<std::uint64_t> users;
   std::map<Tokens, std::vector<Table::Cell>> rows;
   for (const plan::Cell& cell : view.grid) {
@@ -119,9 +131,10 @@ std::string grid_table(const PlanView& view, const report::Style& style) {
     heading.push_back({fmt::format("{} at once     ", count), Tone::faint});
   table.add_row(heading);
   for (auto& [context, cells] : rows) table.add_row(std::move(cells));
-  return fmt::format("\n{} (the peak {}, with a whole context for each request)\n{}",
+  const std::string_view peak = has_gpus ? "peak on the fullest GPU" : "peak in host RAM";
+  return fmt::format("\n{} (the {}, with a whole context for each request)\n{}",
                      style.paint(Tone::strong, "Other loads"),
-                     has_gpus ? "on the fullest GPU" : "in host RAM", table.render(style));
+                     has_pool ? "share of the KV cache" : peak, table.render(style));
 }
 
 std::string findings_text(const plan::Plan& plan, const report::Style& style) {
@@ -143,9 +156,8 @@ std::string suggestions_text(const plan::Plan& plan, const report::Style& style)
   text += ", the cheapest first:\n";
   for (std::size_t i = 0; i < plan.suggestions.size(); ++i) {
     const plan::Suggestion& suggestion = plan.suggestions[i];
-    text += fmt::format(
-        "  {}. {}\n", i + 1,
-        printable(shell_join(engine::llama_cpp::words_without_secrets(suggestion.command))));
+    text += fmt::format("  {}. {}\n", i + 1,
+                        printable(shell_join(suggestion.command.words_without_secrets())));
     text += style.paint(Tone::faint, report::wrap("     ", suggestion.costs));
   }
   return text;
@@ -159,6 +171,12 @@ std::string to_text(const PlanView& view, const report::Style& style) {
   text += overview(footprint, view.machine);
   for (engine::Device device = 0; device < footprint.devices.size() && !footprint.model.empty();
        ++device) {
+    if (device > 0 && device < footprint.host() && is_alike(view, device - 1, device)) {
+      text += fmt::format("\n{}: the same\n",
+                          style.paint(Tone::strong, plan::name_of(device, view.machine)))
+                  .substr(device > 1 && is_alike(view, device - 2, device) ? 1 : 0);
+      continue;
+    }
     text += device_heading(view, device, style) + device_table(view, device, style);
   }
   return text + grid_table(view, style) + suggestions_text(view.plan, style) +

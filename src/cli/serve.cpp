@@ -45,7 +45,7 @@ Result<serve::Options> front(const ServeOptions& given, const Invocation& invoca
     return fail("--upstream is the gateway's own address: choose another with --listen");
   }
   const MachineOptions& machine = given.machine;
-  if (given.force || machine.gpu || machine.gpus || machine.gpu_memory || machine.host_memory) {
+  if (given.force || machine.names_gpus() || machine.host_memory) {
     return fail(
         "--force and the machine's options are for planning a command, and --upstream has none");
   }
@@ -66,11 +66,13 @@ Result<Exit> serve(const ServeOptions& given, const Invocation& invocation) {
     return fail("--max-body ({}) is more than --queue-bytes ({}), which bounds all bodies together",
                 format_size(given.limits.max_body), format_size(given.limits.queue_bytes));
   }
-  const auto refuse_ollama = [] {
+  const auto refuse_others = [] {
     return fail(
-        "serve has no dialect for Ollama: use --engine generic --kv-tokens N --upstream URL");
+        "serve has a dialect for llama-server only: use --engine generic --kv-tokens N --upstream "
+        "URL");
   };
-  if (given.engine == engine::Kind::ollama) return refuse_ollama();
+  if (given.engine > engine::Kind::llama_cpp && given.engine != engine::Kind::generic)
+    return refuse_others();
   if (given.upstream) return run_gateway(TRY(front(given, invocation)));
 
   if (given.engine == engine::Kind::generic) {
@@ -79,7 +81,7 @@ Result<Exit> serve(const ServeOptions& given, const Invocation& invocation) {
   if (!given.keys.empty()) return fail("when wrapping, give the key to the engine, after --");
   const engine::Command command =
       TRY(engine::recognise(invocation.command, invocation.environment, given.engine));
-  if (command.kind == engine::Kind::ollama) return refuse_ollama();
+  if (command.kind != engine::Kind::llama_cpp) return refuse_others();
   const auto planned = TRY(preflight(command, given.machine, given.limits, given.force));
   if (!planned) return Exit::no;
   return run_gateway(TRY(serve::wrap(*planned, given.listen, given.limits)));

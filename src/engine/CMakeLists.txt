@@ -30,4 +30,16 @@ oomless_folder(engine
     openai/assembler.cpp
     openai/events.cpp
     openai/json_text.cpp
-    openai/request.cpp)
+    openai/request.cpp
+    sglang/estimate.cpp
+    sglang/settings.cpp
+    torch/flags.cpp
+    torch/process.cpp
+    torch/remedies.cpp
+    torch/sharding.cpp
+    transformers/estimate.cpp
+    vllm/estimate.cpp
+    vllm/pool.cpp
+    vllm/profile.cpp
+    vllm/remedies.cpp
+    vllm/settings.cpp)

@@ -16,8 +16,21 @@ bool is_assignment(std::string_view word) {
 /// Programs that run another on this machine, with its files, its ports and its memory.
 bool is_launcher(std::string_view word) {
   return is_assignment(word) ||
-         is_one_of(base_name(word), {"env", "nice", "ionice", "chrt", "taskset", "numactl",
-                                     "prlimit", "stdbuf", "nohup", "time"});
+         is_one_of(base_name(word),
+                   {"env", "nice", "ionice", "chrt", "taskset", "numactl", "prlimit", "stdbuf",
+                    "nohup", "time", "uv", "tini", "dumb-init"});
+}
+
+bool is_python(std::string_view word) { return base_name(word).starts_with("python"); }
+
+/// For `python [OPTIONS] -m MODULE`: the engine, and the number of words up to its own.
+std::optional<std::pair<Kind, std::size_t>> kind_of_module(std::span<const std::string> arguments) {
+  const auto option = std::ranges::find(arguments, "-m");
+  if (option == arguments.end() || option + 1 == arguments.end()) return std::nullopt;
+  const auto words = static_cast<std::size_t>(option - arguments.begin()) + 2;
+  if (option[1].starts_with("vllm.entrypoints.")) return std::pair(Kind::vllm, words);
+  if (option[1] == "sglang.launch_server") return std::pair(Kind::sglang, words);
+  return std::nullopt;
 }
 
 void apply_launcher(std::span<const std::string> launcher, Environment& environment) {
@@ -44,7 +57,8 @@ void apply_launcher(std::span<const std::string> launcher, Environment& environm
 std::optional<Kind> kind_of_program(std::string_view word) {
   if (is_assignment(word) || contains(base_name(word), " -")) return std::nullopt;
   if (base_name(word).starts_with("llama-server")) return Kind::llama_cpp;
-  if (base_name(word) == "ollama") return Kind::ollama;
+  const auto kind = parse_kind(base_name(word));
+  if (is_one_of(base_name(word), {"ollama", "vllm", "sglang", "transformers"})) return *kind;
   return std::nullopt;
 }
 
@@ -54,15 +68,45 @@ Result<Kind> parse_kind(std::string_view name) {
     return Kind::llama_cpp;
   }
   if (key == "ollama") return Kind::ollama;
+  if (key == "vllm") return Kind::vllm;
+  if (key == "sglang") return Kind::sglang;
+  if (key == "transformers") return Kind::transformers;
   if (key == "generic") return Kind::generic;
-  return fail("{} is not an engine that oomless knows: use llama.cpp, ollama or generic",
-              in_quotes(name));
+  return fail(
+      "{} is not an engine that oomless knows: use llama.cpp, ollama, vllm, sglang, transformers "
+      "or generic",
+      in_quotes(name));
 }
 
 std::vector<std::string> Command::words() const {
   std::vector<std::string> all = launcher;
   all.push_back(program);
   all.insert(all.end(), arguments.begin(), arguments.end());
+  return all;
+}
+
+std::vector<std::string> Command::words_without_secrets() const {
+  std::vector<std::string> all = words();
+  bool follows_secret_flag = false;
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    std::string& word = all[i];
+    const std::string name = word.substr(0, word.find('='));
+    const std::string key = letters_and_digits(name);
+    const bool is_secret_flag =
+        name.starts_with('-') && (key.ends_with("apikey") || key.ends_with("password") ||
+                                  is_one_of(key, {"hft", "hftoken"}));
+    const bool is_secret_variable =
+        i < launcher.size() && (contains(name, "KEY") || contains(name, "TOKEN") ||
+                                contains(name, "SECRET") || contains(name, "PASSWORD"));
+    if (follows_secret_flag && !word.starts_with("--")) {
+      word = "***";
+      follows_secret_flag = kind == Kind::vllm;  // It takes several keys after one flag.
+      continue;
+    }
+    follows_secret_flag = is_secret_flag && name == word;
+    word = name != word && (is_secret_flag || is_secret_variable) ? name + "=***"
+                                                                  : without_credentials(word);
+  }
   return all;
 }
 
@@ -91,22 +135,29 @@ Result<Command> recognise(std::span<const std::string> words, Environment enviro
   if (words.empty()) return fail("no engine command follows --");
   auto program = words.begin();
   if (is_launcher(*program)) {
-    program = std::ranges::find_if(words, [](const auto& w) { return !!kind_of_program(w); });
+    program = std::ranges::find_if(
+        words, [](const auto& w) { return kind_of_program(w) || is_python(w); });
     if (program == words.end()) program = std::ranges::find_if_not(words, is_launcher);
     if (program == words.end()) return fail("{} names no program", in_quotes(shell_join(words)));
   }
-  if (!kind) kind = kind_of_program(*program);
+  const auto module =
+      is_python(*program) ? kind_of_module({program + 1, words.end()}) : std::nullopt;
+  if (!kind) kind = module ? module->first : kind_of_program(*program);
   if (!kind && contains(*program, " -")) {
     return fail("the engine command is one quoted word: remove the quotes around it");
   }
   if (!kind) {
     return fail(
-        "{} is not an engine that oomless knows (llama-server, ollama). If it is llama-server "
-        "under "
-        "another name, add --engine llama.cpp",
+        "{} is not an engine that oomless knows (llama-server, ollama, vllm, sglang, "
+        "transformers). If it is one under another name, add --engine",
         in_quotes(*program));
   }
   Command command{*kind, {words.begin(), program}, *program, {program + 1, words.end()}};
+  command.preamble = module ? module->second : 0;
+  if (command.kind > Kind::ollama && command.preamble < command.arguments.size() &&
+      command.arguments[command.preamble] == "serve") {
+    ++command.preamble;
+  }
   if (!command.launcher.empty() && is_assignment(command.launcher.front())) {
     command.launcher.insert(command.launcher.begin(), "env");
   }

@@ -9,17 +9,33 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/units.h"
 
 namespace oomless::engine {
 
 using Environment = std::map<std::string, std::string, std::less<>>;
 
 /// `generic` is any server that speaks the OpenAI API, and of which nothing else is known.
-enum class Kind { llama_cpp, ollama, generic };
+enum class Kind { llama_cpp, ollama, vllm, sglang, transformers, generic };
 
 [[nodiscard]] Result<Kind> parse_kind(std::string_view name);
 
 [[nodiscard]] std::optional<Kind> kind_of_program(std::string_view word);
+
+/// So many requests at once, each with a context of its own.
+struct Load {
+  Tokens context;
+  std::uint64_t users = 1;
+};
+
+/// What a plan needs to know, and a command's words do not say.
+struct Assumptions {
+  std::string model;    ///< It stands in for the command's own.
+  std::string release;  ///< Empty for the newest whose rules are mirrored.
+  bool warm_compile_cache = false;
+  std::optional<Load> load;  ///< What has to fit. Without it, whatever the settings allow.
+  Environment keywords;      ///< For Transformers: arguments of `from_pretrained` and `generate`.
+};
 
 /// The command that a user runs, taken apart.
 struct Command {
@@ -28,10 +44,16 @@ struct Command {
   std::string program;
   std::vector<std::string> arguments;
   Environment environment;  ///< As the program will see it, after the launcher.
-  std::string model;        ///< The one to plan for, where the command names none: `ollama serve`.
+  Assumptions assumed;
+
+  /// How many of the arguments only say which engine this is: `serve`, or `-m MODULE`.
+  std::size_t preamble = 0;
 
   /// Ready to run, and to paste.
   [[nodiscard]] std::vector<std::string> words() const;
+
+  /// The same with keys, tokens and passwords hidden, for a log or a report.
+  [[nodiscard]] std::vector<std::string> words_without_secrets() const;
 
   /// The variable's value, where it is set.
   [[nodiscard]] std::optional<std::string> variable(std::string_view name) const;

@@ -29,12 +29,19 @@ Figure Footprint::size_of(Device device, std::string_view name) const {
   return found == items.end() ? Figure{} : found->size;
 }
 
+bool Footprint::fills_gpus() const {
+  return std::ranges::any_of(devices.front(), &Item::fills_budget);
+}
+
 Figure Footprint::total(Device device) const {
   Figure sum;
   for (const Item& item : devices.at(device)) {
-    if (item.size.basis != Basis::unknown) sum = sum + item.size;
+    Figure size = item.size;
+    if (item.fills_budget) std::swap(size.low, size.high);
+    if (size.basis != Basis::unknown) sum = sum + size;
   }
-  return sum;
+  return {sum.expected, std::min(sum.low, sum.expected), std::max(sum.high, sum.expected),
+          sum.basis};
 }
 
 }  // namespace oomless::engine

@@ -20,6 +20,9 @@ struct Item {
   Bytes
       reclaimable;  ///< The part that is mapped from a file, which the kernel can drop and reread.
 
+  /// It takes what the others leave of a budget, so it is least when they are most.
+  bool fills_budget = false;
+
   /// The name, for people.
   [[nodiscard]] std::string words() const;
 };
@@ -42,6 +45,8 @@ struct Footprint {
   std::uint64_t layers = 0;  ///< The output layer counts as one.
   std::uint64_t gpu_layers = 0;
   bool spills = false;  ///< The engine itself leaves weights on the host, for lack of GPU memory.
+  Bytes shared_memory;  ///< What it needs in /dev/shm.
+  std::string risk;     ///< Why it may not start though every peak fits, if it may not.
   std::vector<Finding> findings;
   std::vector<std::string> unmodelled;  ///< Each makes the verdict `unknown`.
 
@@ -52,6 +57,13 @@ struct Footprint {
 
   /// Zero for an item that the device does not have.
   [[nodiscard]] Figure size_of(Device device, std::string_view name) const;
+
+  /// Whether the KV cache takes all the memory that is left, whatever the load.
+  [[nodiscard]] bool fills_gpus() const;
+
+  void refuse(std::string code, std::string message) {
+    findings.push_back({std::move(code), Severity::error, std::move(message)});
+  }
 
   /// Of the items that are known.
   [[nodiscard]] Figure total(Device device) const;

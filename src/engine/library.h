@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "model/checkpoint.h"
 #include "model/gguf_model.h"
 
 namespace oomless::engine {
@@ -19,6 +20,15 @@ struct Location {
   std::string file;  ///< For the Hub: the file to take, in place of the quantization's.
 
   auto operator<=>(const Location&) const = default;
+};
+
+/// Where a model in the Hugging Face layout is.
+struct CheckpointName {
+  std::string name;  ///< A folder, a config.json, a repository, or a built-in shape.
+  std::string revision;
+  std::string overrides;  ///< JSON to merge into its config, or empty.
+
+  auto operator<=>(const CheckpointName&) const = default;
 };
 
 /// A model in Ollama's store.
@@ -41,6 +51,11 @@ class Library {
   /// `overrides` replace metadata, each as `KEY=TYPE:VALUE`.
   [[nodiscard]] virtual Result<const model::GgufModel*> model(
       const Location& location, const std::vector<std::string>& overrides) = 0;
+
+  [[nodiscard]] virtual Result<const model::Checkpoint*> checkpoint(const CheckpointName& name) = 0;
+
+  /// A small file that a command names.
+  [[nodiscard]] virtual Result<std::string> text(const std::string& path) = 0;
 
   /// A projector, an adapter or a control vector.
   [[nodiscard]] virtual Result<const model::Gguf*> companion(const Location& location) = 0;

@@ -12,6 +12,8 @@ struct Gpu {
   std::string name;
   Bytes total;  ///< As nvidia-smi reports it.
   Bytes held_by_others;
+  Bytes driver = mebibytes(480);  ///< What CUDA's total is less than that.
+  bool is_hopper_class = false;   ///< A data-centre GPU of Hopper's generation or later.
 
   [[nodiscard]] Bytes capacity() const { return total - held_by_others; }
 };
@@ -29,6 +31,7 @@ struct Machine {
   std::optional<Bytes> physical;  ///< All of its RAM, which is what engines take for theirs.
   std::optional<Bytes> available;
 
+  bool overlaps = false;  ///< A second replica runs on the same devices, as during a rollout.
   Cpu cpu = Cpu::avx2;
 };
 

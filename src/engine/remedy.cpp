@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 #include "base/quantity.h"
 
@@ -33,6 +34,16 @@ std::vector<std::uint64_t> shorter_contexts(Tokens context) {
   return values;
 }
 
+std::vector<std::string> fractions(double from, double to) {
+  const long step = to > from ? 1 : -1;
+  std::vector<std::string> values;
+  for (long value = std::lround(from * 100) + step; (value - std::lround(to * 100)) * step <= 0;
+       value += step) {
+    values.push_back(fmt::format("0.{:02}", value));
+  }
+  return values;
+}
+
 std::string cost_of_context(std::uint64_t tokens, Tokens before) {
   if (tokens >= before.value) {
     return fmt::format("Running requests share {} tokens.", format_count(tokens));
@@ -48,8 +59,9 @@ std::string cost_of_slots(std::uint64_t slots, std::uint64_t before) {
 }
 
 std::string cost_of_cache_type(std::string_view type) {
-  return type == "q8_0" ? "An 8-bit KV cache changes answers slightly."
-                        : "A 4-bit KV cache lowers quality, most of all in long contexts.";
+  return type == "q8_0" || type.starts_with("fp8")
+             ? "An 8-bit KV cache changes answers slightly."
+             : "A 4-bit KV cache lowers quality, most of all in long contexts.";
 }
 
 }  // namespace oomless::engine

@@ -17,6 +17,8 @@ struct Remedy {
     ordinary,
     offload,  ///< It moves work from a GPU to the CPU.
     other_model,
+    balance,  ///< Too strong a step fails as too mild a one does, so each is tried.
+    split,    ///< The same, for the ways to split a model over GPUs.
   };
 
   Kind kind = Kind::ordinary;
@@ -44,6 +46,9 @@ template <class Value, class Apply>
 
 /// Round context lengths below `context`, down to the shortest that is still of use.
 [[nodiscard]] std::vector<std::uint64_t> shorter_contexts(Tokens context);
+
+/// Fractions in hundredths, from `from` toward `to`, as a command spells them.
+[[nodiscard]] std::vector<std::string> fractions(double from, double to);
 
 // What the changes that every engine has cost.
 [[nodiscard]] std::string cost_of_context(std::uint64_t tokens, Tokens before);

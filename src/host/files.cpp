@@ -66,8 +66,7 @@ Result<std::string> read_to_end(const std::string& path, Bytes limit) {
     const ssize_t count = read(file.descriptor(), buffer.data(), buffer.size());
     if (count < 0 && errno == EINTR) continue;
     if (count < 0) return fail("{}", system_message(errno));
-    if (count == 0)
-      return text.starts_with(byte_order_mark) ? text.substr(byte_order_mark.size()) : text;
+    if (count == 0) return as_utf8(std::move(text));
     text.append(buffer.data(), static_cast<std::size_t>(count));
   }
   return fail("it is larger than the limit of {}", format_size(limit));

@@ -49,10 +49,10 @@ bool is_repository(std::string_view name) {
   return parts.size() == 2 && std::ranges::all_of(parts, is_part);
 }
 
-std::string escaped(std::string_view path) {
+std::string escaped(std::string_view path, std::string_view plain = "-_.~") {
   std::string text;
   for (const char c : path) {
-    const bool is_plain = is_letter(c) || is_digit(c) || contains("/-_.~", {&c, 1});
+    const bool is_plain = is_letter(c) || is_digit(c) || contains(plain, {&c, 1});
     text += is_plain ? std::string(1, c) : fmt::format("%{:02X}", static_cast<unsigned char>(c));
   }
   return text;
@@ -67,8 +67,9 @@ std::string next_page(const net::Head& head) {
 
 }  // namespace
 
-HuggingFace::HuggingFace(const engine::Environment& environment)
-    : endpoint_(first_of(environment, {{"MODEL_ENDPOINT", ""}, {"HF_ENDPOINT", ""}})),
+HuggingFace::HuggingFace(const engine::Environment& environment, const std::string& revision)
+    : revision_(revision.empty() ? "main" : revision),
+      endpoint_(first_of(environment, {{"MODEL_ENDPOINT", ""}, {"HF_ENDPOINT", ""}})),
       cache_(first_of(environment,
                       {{"LLAMA_CACHE", ""}, {"HF_HUB_CACHE", ""}, {"HUGGINGFACE_HUB_CACHE", ""}})),
       token_(token_of(environment)),
@@ -85,7 +86,9 @@ std::string HuggingFace::snapshot_of(const std::string& repository) const {
   std::string folder = "models--" + repository;
   folder.replace(folder.find('/'), 1, "--");
   folder = fmt::format("{}/{}", cache_, folder);
-  const std::string commit(trim(host::read_text(folder + "/refs/main").value_or("")));
+  constexpr std::size_t commit_length = 40;
+  const std::string commit(trim(host::read_text(folder + "/refs/" + revision_)
+                                    .value_or(revision_.size() == commit_length ? revision_ : "")));
   return commit.empty() ? "" : fmt::format("{}/snapshots/{}", folder, commit);
 }
 
@@ -97,6 +100,7 @@ std::string HuggingFace::explain(const net::Head& head) const {
     return fmt::format("the repository is gated: accept its terms on its page at the Hub, and {}",
                        with_token);
   }
+  if (code == "RevisionNotFound") return "the repository has no revision " + in_quotes(revision_);
   if (code == "EntryNotFound") return "the repository has no such file";
   if (code == "RepoNotFound" || head.status == 401 || head.status == 404) {
     return fmt::format("the Hub has no such repository: check its name, or if it is private, {}",
@@ -111,7 +115,8 @@ Result<std::vector<ListedFile>> HuggingFace::list_online(const std::string& repo
   if (offline_)
     return fail("it is not in the cache at {}, and offline mode is on", printable(cache_));
   std::vector<ListedFile> files;
-  std::string url = fmt::format("{}api/models/{}/tree/main?recursive=true", endpoint_, repository);
+  std::string url = fmt::format("{}api/models/{}/tree/{}?recursive=true", endpoint_, repository,
+                                escaped(revision_));
   for (std::size_t page = 0; url.starts_with(endpoint_); ++page) {
     const auto reply = fetcher_.get({url, token_, max_listing_page});
     if (!reply) {
@@ -157,7 +162,8 @@ Result<std::unique_ptr<ByteSource>> HuggingFace::open(const std::string& reposit
       !snapshot.empty() && !contains(path, "..")) {
     if (auto cached = host::open_file(fmt::format("{}/{}", snapshot, path))) return cached;
   }
-  return open_url(fmt::format("{}{}/resolve/main/{}", endpoint_, repository, escaped(path)));
+  return open_url(fmt::format("{}{}/resolve/{}/{}", endpoint_, repository, escaped(revision_),
+                              escaped(path, "/-_.~")));
 }
 
 Result<std::unique_ptr<ByteSource>> HuggingFace::open_url(const std::string& url) {

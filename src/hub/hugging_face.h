@@ -20,7 +20,8 @@ struct ListedFile {
 /// The Hugging Face Hub and its local cache, found by the usual variables. The cache is only read.
 class HuggingFace {
  public:
-  explicit HuggingFace(const engine::Environment& environment);
+  /// `revision` is a branch, a tag or a commit, or empty for `main`.
+  explicit HuggingFace(const engine::Environment& environment, const std::string& revision = "");
 
   /// The files of `owner/name`: from the Hub, or from the cache where that cannot be asked.
   [[nodiscard]] Result<const std::vector<ListedFile>*> list(const std::string& repository);
@@ -37,6 +38,7 @@ class HuggingFace {
   [[nodiscard]] Result<std::vector<ListedFile>> list_online(const std::string& repository);
   [[nodiscard]] std::string explain(const net::Head& head) const;
 
+  std::string revision_;
   std::string endpoint_;
   std::string cache_;
   std::string token_;

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "engine/llama_cpp/arguments.h"
 #include "host/files.h"
+#include "hub/checkpoint_files.h"
 #include "hub/gguf_choice.h"
 
 namespace oomless::hub {
@@ -94,6 +95,16 @@ Result<const model::GgufModel*> Library::model(const Location& location,
   auto kept = models_.find({location, overrides});
   if (kept == models_.end()) kept = models_.emplace(std::pair(location, overrides), load()).first;
   return address_of(kept->second);
+}
+
+Result<const model::Checkpoint*> Library::checkpoint(const engine::CheckpointName& name) {
+  if (!checkpoints_.contains(name)) checkpoints_.emplace(name, read_checkpoint(name, environment_));
+  return address_of(checkpoints_.at(name));
+}
+
+Result<std::string> Library::text(const std::string& path) {
+  if (!texts_.contains(path)) texts_.emplace(path, host::read_text(path));
+  return texts_.at(path);
 }
 
 Result<const model::Gguf*> Library::companion(const Location& location) {

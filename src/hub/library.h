@@ -16,6 +16,8 @@ class Library final : public engine::Library {
 
   Result<const model::GgufModel*> model(const engine::Location& location,
                                         const std::vector<std::string>& overrides) override;
+  Result<const model::Checkpoint*> checkpoint(const engine::CheckpointName& name) override;
+  Result<std::string> text(const std::string& path) override;
   Result<const model::Gguf*> companion(const engine::Location& location) override;
   std::optional<engine::Location> projector_of(const engine::Location& location) override;
   std::vector<engine::Location> smaller_than(const engine::Location& location) override;
@@ -30,6 +32,8 @@ class Library final : public engine::Library {
   engine::Environment environment_;
   HuggingFace hub_;
   std::map<std::pair<engine::Location, std::vector<std::string>>, Result<model::GgufModel>> models_;
+  std::map<engine::CheckpointName, Result<model::Checkpoint>> checkpoints_;
+  std::map<std::string, Result<std::string>> texts_;
   std::map<engine::Location, Result<model::Gguf>> companions_;
   std::map<std::string, Result<engine::StoredModel>> stored_;
   std::optional<std::vector<std::string>> stored_names_;

@@ -70,9 +70,8 @@ constexpr auto architectures = std::to_array<Architecture>({
 }  // namespace
 
 const Architecture* find_architecture(std::string_view name) {
-  const auto* const found = std::ranges::find_if(architectures, [&](const Architecture& row) {
-    return std::ranges::count(split(row.names, ' '), name) > 0;
-  });
+  const auto* const found = std::ranges::find_if(
+      architectures, [&](const Architecture& row) { return lists_word(row.names, name); });
   return found == architectures.end() ? nullptr : found;
 }
 

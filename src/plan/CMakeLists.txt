@@ -1,3 +1,3 @@
 oomless_folder(plan
   USES engine
-  SOURCES gpus.cpp plan.cpp saved_state.cpp suggestions.cpp verdict.cpp)
+  SOURCES choices.cpp gpus.cpp plan.cpp saved_state.cpp suggestions.cpp verdict.cpp)

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <numeric>
-#include <utility>
 
 #include "base/text.h"
 
@@ -13,12 +11,13 @@ namespace {
 struct Row {
   std::string_view name;
   std::uint64_t mebibytes;
+  std::uint64_t driver = 480;  ///< MiB that CUDA's total is less, where logs show both.
 };
 
 // Totals as nvidia-smi prints them; where that is not on record, the nominal size. A name that ends
 // in a size is also found without it, and of several such the smallest comes first.
 constexpr auto rows = std::to_array<Row>({
-    {"T4", 15360},
+    {"T4", 15360, 450},
     {"P40", 23040},
     {"V100 16GB", 16384},
     {"V100 32GB", 32768},
@@ -28,20 +27,20 @@ constexpr auto rows = std::to_array<Row>({
     {"A10", 23028},
     {"A10G", 23028},
     {"A30", 24576},
-    {"A40", 46068},
-    {"A100 40GB", 40960},
-    {"A100 80GB", 81920},
-    {"A800 80GB", 81920},
-    {"H100 80GB", 81559},
+    {"A40", 46068, 585},
+    {"A100 40GB", 40960, 520},
+    {"A100 80GB", 81920, 770},
+    {"A800 80GB", 81920, 770},
+    {"H100 80GB", 81559, 470},
     {"H100 NVL", 95830},
-    {"H800 80GB", 81559},
+    {"H800 80GB", 81559, 470},
     {"H20", 97871},
-    {"H200", 143771},
-    {"B200", 183359},
-    {"B300", 275040},
+    {"H200", 143771, 615},
+    {"B200", 183359, 720},
+    {"B300", 275040, 720},
     {"RTX A4000", 16376},
     {"RTX A5000", 24564},
-    {"RTX A6000", 49140},
+    {"RTX A6000", 49140, 600},
     {"RTX 6000 Ada", 49140},
     {"RTX PRO 6000", 97887},
     {"GTX 1080 Ti", 11264},
@@ -80,26 +79,39 @@ std::string key_of(std::string_view name) {
                                       "pcie", "sxm2", "sxm4", "sxm5", "sxm", "hbm3e", "hbm3"}) {
     if (const std::size_t at = key.find(word); at != std::string::npos) key.erase(at, word.size());
   }
-  std::erase_if(key, [](char c) { return !is_letter(c) && !is_digit(c); });
+  key = letters_and_digits(key);
   if (key.ends_with("gib")) key.erase(key.size() - 2, 1);
   return key;
 }
 
-std::size_t edit_distance(std::string_view a, std::string_view b) {
-  std::vector<std::size_t> row(b.size() + 1);
-  std::iota(row.begin(), row.end(), std::size_t{0});
-  for (const char c : a) {
-    std::size_t diagonal = row[0]++;
-    for (std::size_t j = 0; j < b.size(); ++j) {
-      const std::size_t best =
-          std::min({row[j] + 1, row[j + 1] + 1, diagonal + (c == b[j] ? 0 : 1)});
-      diagonal = std::exchange(row[j + 1], best);
-    }
-  }
-  return row.back();
+bool is_hopper_class(std::string_view name) {
+  const std::string key = key_of(name);
+  return std::ranges::any_of(split("h100 h20 h800 gh200 b100 b200 b300 gb200 gb300", ' '),
+                             [&](std::string_view kind) { return key.starts_with(kind); });
+}
+
+engine::Gpu gpu_of(const Row& row) {
+  return {std::string(row.name),
+          mebibytes(row.mebibytes),
+          {},
+          mebibytes(row.driver),
+          is_hopper_class(row.name)};
 }
 
 }  // namespace
+
+std::vector<engine::Gpu> all_gpus() {
+  std::vector<engine::Gpu> gpus;
+  std::ranges::transform(rows, std::back_inserter(gpus), gpu_of);
+  return gpus;
+}
+
+engine::Gpu describe_gpu(std::string_view name, Bytes total) {
+  engine::Gpu gpu = find_gpu(name).value_or(
+      engine::Gpu{.name = printable(name), .is_hopper_class = is_hopper_class(name)});
+  gpu.total = total;
+  return gpu;
+}
 
 Result<engine::Gpu> find_gpu(std::string_view name) {
   const std::string key = key_of(name);
@@ -109,7 +121,7 @@ Result<engine::Gpu> find_gpu(std::string_view name) {
     const std::uint64_t nominal = (row.mebibytes + 4095) / 4096 * 4;
     if (is_one_of(key, {key_of(row.name), key_of(plain),
                         fmt::format("{}{}gb", key_of(row.name), nominal)})) {
-      return engine::Gpu{std::string(row.name), mebibytes(row.mebibytes)};
+      return gpu_of(row);
     }
   }
   const Row& nearest = *std::ranges::min_element(

@@ -10,4 +10,9 @@ namespace oomless::plan {
 /// A GPU by name, in any case and with any separators. A miss suggests the nearest names.
 [[nodiscard]] Result<engine::Gpu> find_gpu(std::string_view name);
 
+/// A GPU of any name, with what the table knows of it beside its size.
+[[nodiscard]] engine::Gpu describe_gpu(std::string_view name, Bytes total);
+
+[[nodiscard]] std::vector<engine::Gpu> all_gpus();
+
 }  // namespace oomless::plan

@@ -5,6 +5,7 @@
 
 #include "base/quantity.h"
 #include "base/text.h"
+#include "plan/choices.h"
 
 namespace oomless::plan {
 namespace {
@@ -29,18 +30,35 @@ std::string summarize(const Footprint& footprint, const Machine& machine, Verdic
   const Figure total = footprint.total(device);
   const std::string name = name_of(device, machine);
   const std::string capacity = format_size(capacity_of(machine, device));
+  if (verdict == Verdict::fits && footprint.fills_gpus()) {
+    const engine::Capacity& pool = footprint.capacity;
+    return fmt::format(
+        "Fits: the KV cache holds {} tokens, which is {:.1f} requests of the longest context.",
+        format_count(pool.kv_tokens.value),
+        static_cast<double>(pool.kv_tokens.value) /
+            static_cast<double>(std::max(pool.max_context, Tokens{1}).value));
+  }
+  if (verdict == Verdict::tight && total.high <= capacity_of(machine, device))
+    return fmt::format("Tight: {}.", footprint.risk);
   if (verdict == Verdict::fits) {
     return fmt::format("Fits{}: {} peaks at {} of {}.",
                        footprint.spills ? ", but partly on the CPU" : "", name,
                        format_size(total.high), capacity);
   }
   if (verdict == Verdict::tight) {
-    const Item& widest = *std::ranges::max_element(
-        items, {}, [](const Item& item) { return item.size.high - item.size.expected; });
+    const Item& widest = *std::ranges::max_element(items, {}, [](const Item& item) {
+      return item.fills_budget ? Bytes{} : item.size.high - item.size.expected;
+    });
     return fmt::format(
         "Tight: {} is expected to need {} of {}, but can reach {}; most of that range "
         "is in the {}.",
         name, format_size(total.expected), capacity, format_size(total.high), widest.words());
+  }
+  if (footprint.fills_gpus() && device != footprint.host() && !machine.overlaps) {
+    return fmt::format(
+        "Does not fit: {} needs {} and has {}. The KV cache takes so much that what comes after it "
+        "has no room.",
+        name, format_size(total.expected), capacity);
   }
   const Item& largest =
       *std::ranges::max_element(items, {}, [](const Item& item) { return item.size.expected; });
@@ -92,6 +110,23 @@ void comment_on_weights(const Machine& machine, Footprint& footprint) {
                  format_size(weights - excess), format_size(weights))});
 }
 
+/// Says how many GPUs of the same kind would do, for an engine that splits a model over them.
+void comment_on_gpus(const engine::Command& command, Machine machine, engine::Library& library,
+                     Footprint& footprint) {
+  if (machine.gpus.empty() || !engine::reserves_gpus(command.kind)) return;
+  for (const std::size_t count : gpu_counts) {
+    if (count <= machine.gpus.size()) continue;
+    machine.gpus.resize(count, engine::Gpu(machine.gpus.back()));
+    const Result<Footprint> spread =
+        engine::estimate(engine::spread_over(command, count), machine, library);
+    if (!spread || judge(*spread, machine) != Verdict::fits) continue;
+    footprint.findings.push_back(
+        {"more_gpus_fit", Severity::note,
+         fmt::format("With tensor parallelism over {} such GPUs, it fits as it is.", count)});
+    return;
+  }
+}
+
 }  // namespace
 
 std::string name_of(Device device, const Machine& machine) {
@@ -100,6 +135,7 @@ std::string name_of(Device device, const Machine& machine) {
 
 Result<Plan> make_plan(const engine::Command& command, const Machine& machine,
                        engine::Library& library) {
+  const std::optional<Finding> release = TRY(engine::check_release(command));
   Plan plan{TRY(engine::estimate(command, machine, library))};
   Footprint& footprint = plan.footprint;
   plan.verdict = judge(footprint, machine);
@@ -110,15 +146,17 @@ Result<Plan> make_plan(const engine::Command& command, const Machine& machine,
         {"not_modelled", Severity::warning, fmt::format("Not modelled: {}.", what)});
   }
   comment_on_host(machine, footprint);
-  if (plan.verdict == Verdict::does_not_fit && plan.suggestions.empty())
+  if (plan.verdict == Verdict::does_not_fit && plan.suggestions.empty() && !footprint.fills_gpus())
     comment_on_weights(machine, footprint);
+  if (plan.verdict == Verdict::does_not_fit) comment_on_gpus(command, machine, library, footprint);
+  if (release) footprint.findings.insert(footprint.findings.begin(), *release);
   std::ranges::stable_sort(footprint.findings, {}, &Finding::severity);
   return plan;
 }
 
 std::vector<Cell> make_grid(const engine::Command& command, const Plan& plan,
                             const Machine& machine, engine::Library& library) {
-  if (plan.verdict == Verdict::unknown) return {};
+  if (plan.verdict == Verdict::unknown || plan.footprint.capacity.kv_tokens == Tokens{}) return {};
   const Tokens longest = std::min(plan.footprint.trained_context, longest_grid_context);
   std::vector<Tokens> contexts;
   for (Tokens context{2048}; context < longest; context = context * 4) contexts.push_back(context);
@@ -128,9 +166,16 @@ std::vector<Cell> make_grid(const engine::Command& command, const Plan& plan,
   for (const Tokens context : contexts) {
     for (const std::uint64_t users : grid_users) {
       const engine::Load load{context, users};
-      const Result<Footprint> footprint = engine::estimate(command, machine, library, load);
-      if (!footprint || footprint->capacity.max_sequences != users) continue;
+      const Result<Footprint> footprint =
+          engine::estimate(engine::set_up_for(command, load), machine, library);
+      if (!footprint || (footprint->capacity.max_sequences != users && !footprint->fills_gpus()))
+        continue;
       Cell& cell = cells.emplace_back(Cell{load, judge(*footprint, machine), footprint->spills});
+      if (footprint->fills_gpus()) {
+        cell.pool_share =
+            static_cast<double>((context * users).value) /
+            static_cast<double>(std::max(footprint->capacity.kv_tokens, Tokens{1}).value);
+      }
       cell.host_is_fullest = fullest_device(*footprint, machine) == footprint->host();
       cell.host_peak = footprint->total(footprint->host()).high;
       for (Device gpu = 0; gpu < footprint->host(); ++gpu) {

@@ -31,6 +31,8 @@ struct Cell {
   Bytes gpu_peak;  ///< Of the fullest GPU.
   Bytes host_peak;
   bool host_is_fullest = false;
+  std::optional<double>
+      pool_share;  ///< Where the pool fills the GPUs, the part that the load takes.
 };
 
 /// Contexts up to the trained one, against numbers of users; row by row. A load that the engine

@@ -24,7 +24,7 @@ class Search {
         machine_(machine),
         library_(library),
         avoids_cpu_(judge(footprint, machine) == Verdict::fits),
-        remedies_(engine::remedies(command, footprint, library)) {
+        remedies_(engine::remedies(command, footprint, machine, library)) {
     std::erase_if(remedies_, [&](const Remedy& remedy) {
       return remedy.steps == 0 || (avoids_cpu_ && remedy.kind == Remedy::Kind::offload);
     });
@@ -38,8 +38,10 @@ class Search {
       }
     };
     try_alone(/*other_model=*/false);
+    if (found_.empty()) rebalance_first();
     if (found_.size() < enough_suggestions) {
       combine(Remedy::Kind::ordinary);
+      combine(Remedy::Kind::balance);
       combine(Remedy::Kind::offload);
     }
     try_alone(/*other_model=*/true);
@@ -89,6 +91,12 @@ class Search {
   [[nodiscard]] std::optional<Dials> mildest(Dials dials, std::size_t which) {
     const Remedy& remedy = remedies_[which];
     std::size_t& dial = dials[which];
+    if (remedy.kind == Remedy::Kind::balance || remedy.kind == Remedy::Kind::split) {
+      for (dial = 0; dial <= remedy.steps; ++dial) {
+        if (fits(dials)) return dials;
+      }
+      return std::nullopt;
+    }
     const bool gpus_only = remedy.kind == Remedy::Kind::offload;
     std::size_t least = 0;
     std::size_t most = dial = remedy.steps;
@@ -105,10 +113,23 @@ class Search {
     return !gpus_only || fits(dials) ? std::optional(dials) : std::nullopt;
   }
 
+  /// Where the model is to be split otherwise, every other setting starts from that split.
+  void rebalance_first() {
+    for (std::size_t i = 0; i < remedies_.size(); ++i) {
+      if (remedies_[i].kind != Remedy::Kind::split) continue;
+      for (std::size_t step = remedies_[i].steps; step > 0 && found_.empty(); --step) {
+        Dials dials(remedies_.size());
+        dials[i] = step;
+        combine(Remedy::Kind::ordinary, dials);
+        combine(Remedy::Kind::balance, dials);
+      }
+    }
+  }
+
   /// Turns ordinary remedies all the way, from the cheapest, until one more of the `closing` kind
   /// is enough. Then it eases the others again, from the costliest.
-  void combine(Remedy::Kind closing) {
-    Dials dials(remedies_.size());
+  void combine(Remedy::Kind closing, Dials dials = {}) {
+    dials.resize(remedies_.size());
     for (std::size_t turned = 0; turned < remedies_.size(); ++turned) {
       if (remedies_[turned].kind != Remedy::Kind::ordinary) continue;
       dials[turned] = strongest(dials, turned);

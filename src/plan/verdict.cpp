@@ -28,7 +28,8 @@ Verdict judge(const engine::Footprint& footprint, const engine::Machine& machine
   if (std::ranges::count(footprint.findings, Severity::error, &Finding::severity) > 0) {
     return Verdict::does_not_fit;
   }
-  return judge(footprint, machine, fullest_device(footprint, machine));
+  return std::max(judge(footprint, machine, fullest_device(footprint, machine)),
+                  footprint.risk.empty() ? Verdict::fits : Verdict::tight);
 }
 
 Device fullest_device(const engine::Footprint& footprint, const engine::Machine& machine) {

@@ -51,7 +51,7 @@ Result<Options> wrap(const engine::Command& command, const std::optional<net::Ad
   log_info(fmt::format("the engine moves to a private port with --host {} --port {}{}",
                        options.upstream.address.host, options.upstream.address.port,
                        options.tls ? ", and leaves TLS to the gateway" : ""));
-  log_info("running: " + printable(shell_join(llama::words_without_secrets(moved))));
+  log_info("running: " + printable(shell_join(moved.words_without_secrets())));
   return options;
 }
 

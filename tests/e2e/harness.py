@@ -173,6 +173,10 @@ class Server:
             )
         )
 
+    def wait_for_busy_slots(self, count):
+        """Briefly: /slots jumps the engine's queue, so it can pass a cancellation that is in it."""
+        eventually(lambda: sum(s["is_processing"] for s in self.get("/slots").json()) == count, 3)
+
     def hold_pool(self):
         """Starts a chat with no output limit, which reserves the whole window until closed."""
         reply = self.post(chat(stream=True))

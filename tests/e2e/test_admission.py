@@ -64,7 +64,7 @@ def test_a_whole_answer_stops_when_its_client_leaves(guarded):
     server.wait_for(running=2)
     leaver.close()
     server.wait_for(running=1)
-    assert sum(slot["is_processing"] for slot in server.get("/slots").json()) == 1
+    server.wait_for_busy_slots(1)
     assert "outcome=ok" not in server.log.partition("route=/v1/chat")[2].partition("\n")[0]
     other.close()
 

@@ -37,7 +37,7 @@ def test_a_cancelled_stream_frees_the_engine(guarded):
         next(s)
         server.wait_for(running=1)
     server.wait_for(running=0)
-    assert not any(slot["is_processing"] for slot in server.get("/slots").json())
+    server.wait_for_busy_slots(0)
     assert "outcome=cancelled" in server.log
 
 

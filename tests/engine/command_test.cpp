@@ -63,7 +63,7 @@ TEST(Arguments, WrappingMovesTheEngineAndHidesItsSecrets) {
                               .value();
   const Frontage frontage = read_frontage(Arguments::read(command).value()).value();
   EXPECT_EQ(frontage.keys, (std::vector<std::string>{"a", "b"}));
-  EXPECT_EQ(join(words_without_secrets(moved_to_port(command, 9)), " "),
+  EXPECT_EQ(join(moved_to_port(command, 9).words_without_secrets(), " "),
             "env -u LLAMA_ARG_SSL_CERT_FILE env HF_TOKEN=*** llama-server --api-key *** "
             "--host 127.0.0.1 --port 9");
 }

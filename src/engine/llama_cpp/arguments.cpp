@@ -196,24 +196,4 @@ Command with(Command command, const std::vector<std::string>& words) {
   return command;
 }
 
-std::vector<std::string> words_without_secrets(const Command& command) {
-  constexpr std::string_view mask = "***";
-  std::vector<std::string> words = command.words();
-  for (std::size_t i = 0; i < words.size(); ++i) {
-    words[i] = without_credentials(words[i]);
-    const std::string name = words[i].substr(0, words[i].find('='));
-    const bool is_secret_variable = contains(name, "KEY") || contains(name, "TOKEN") ||
-                                    contains(name, "SECRET") || contains(name, "PASSWORD");
-    if (i < command.launcher.size() && name != words[i] && is_secret_variable) {
-      words[i] = fmt::format("{}={}", name, mask);
-    }
-    const Spelling* const spelling = find_spelling(words[i]);
-    if (spelling != nullptr && is_one_of(spelling->flag->name(), {"--api-key", "--hf-token"}) &&
-        i + 1 < words.size()) {
-      words[++i] = mask;
-    }
-  }
-  return words;
-}
-
 }  // namespace oomless::engine::llama_cpp

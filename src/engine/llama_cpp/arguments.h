@@ -58,7 +58,4 @@ class Arguments {
 /// `command` with `words`, such as `-c 4096`, in place of any argument that sets the same option.
 [[nodiscard]] Command with(Command command, const std::vector<std::string>& words);
 
-/// The command's words with its keys and tokens hidden, in its launcher too.
-[[nodiscard]] std::vector<std::string> words_without_secrets(const Command& command);
-
 }  // namespace oomless::engine::llama_cpp

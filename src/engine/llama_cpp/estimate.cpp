@@ -164,7 +164,9 @@ void note_layout(const Placer& placer, const Layout& layout, Footprint& footprin
 
 Result<Footprint> estimate(const Command& command, const Machine& machine, Library& library) {
   const Arguments arguments = TRY(Arguments::read(command));
-  const Settings settings = TRY(read_settings(arguments));
+  Settings settings = TRY(read_settings(arguments));
+  if (!command.assumed.model.empty())
+    settings.main.location = {Location::Kind::path, command.assumed.model};
   Footprint footprint(machine.gpus.size());
   footprint.engine = fmt::format("llama.cpp b{}", known_build);
   check_arguments(arguments, footprint);

@@ -24,7 +24,10 @@ Settings settings_of(const Command& command) {
 class Remedies {
  public:
   Remedies(const Command& command, const Footprint& footprint)
-      : settings_(settings_of(command)), footprint_(footprint) {}
+      : settings_(settings_of(command)), footprint_(footprint) {
+    if (!command.assumed.model.empty())
+      settings_.main.location = {Location::Kind::path, command.assumed.model};
+  }
 
   std::vector<Remedy> list(Library& library) && {
     const Location location = settings_.main.location.value_or(Location{});

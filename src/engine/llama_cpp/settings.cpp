@@ -39,9 +39,7 @@ Result<std::optional<std::size_t>> read_device(std::string_view flag, std::strin
 
 Result<> read_overrides(const Arguments& arguments, const ModelFlags& flags, ModelSettings& model) {
   for (const Arguments::Use& use : arguments.uses()) {
-    const auto is = [&](std::string_view name) {
-      return std::ranges::count(split(use.flag->spellings, ' '), name) > 0;
-    };
+    const auto is = [&](std::string_view name) { return lists_word(use.flag->spellings, name); };
     if (is(flags.experts)) model.overrides.push_back({.expert_layers = all_layers});
     if (is(flags.first_experts)) {
       const auto count = parse_number<std::uint32_t>(use.value);

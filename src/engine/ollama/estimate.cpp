@@ -37,6 +37,7 @@ Result<std::string> choose_model(const Command& command, Library& library, Footp
   for (const std::string& flag : flags) {
     footprint.unmodelled.push_back(fmt::format("{}, a flag that is not known", in_quotes(flag)));
   }
+  if (!command.assumed.model.empty()) return command.assumed.model;
   if (!name.empty()) {
     footprint.findings.push_back(
         {"settings_are_the_servers", Severity::note,
@@ -44,7 +45,6 @@ Result<std::string> choose_model(const Command& command, Library& library, Footp
          "the ones that are set here."});
     return name;
   }
-  if (!command.model.empty()) return command.model;
   const std::vector<std::string> names = library.stored_names();
   if (names.empty()) return fail("Ollama's store has no model: pull one, or name one with --model");
   if (names.size() > 1) {
@@ -129,14 +129,13 @@ Result<> list_all(const Placer& placer, const Run& run, const StoredModel& store
 
 }  // namespace
 
-Result<Footprint> estimate(const Command& command, const Machine& machine, Library& library,
-                           std::optional<Load> load) {
+Result<Footprint> estimate(const Command& command, const Machine& machine, Library& library) {
   Footprint footprint(machine.gpus.size());
   footprint.engine = fmt::format("Ollama {}", known_release);
   const StoredModel stored =
       TRY(library.stored_model(TRY(choose_model(command, library, footprint))));
   const model::GgufModel& model = *TRY(library.model(stored.weights, {}));
-  const Run run = TRY(resolve(command, stored, model, machine, load));
+  const Run run = TRY(resolve(command, stored, model, machine));
   const llama_cpp::Settings& settings = run.settings;
   const Tokens context = settings.context.value_or(Tokens{});
   footprint.capacity = {context, context / settings.slots, settings.slots};

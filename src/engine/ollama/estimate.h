@@ -7,7 +7,7 @@ namespace oomless::engine::ollama {
 /// What Ollama's server and one runner will take. For `ollama serve` the model is the command's
 /// stand-in, or else the largest in the store.
 [[nodiscard]] Result<Footprint> estimate(const Command& command, const Machine& machine,
-                                         Library& library, std::optional<Load> load);
+                                         Library& library);
 
 [[nodiscard]] std::vector<Remedy> remedies(const Command& command, const Footprint& footprint,
                                            Library& library);

@@ -30,10 +30,6 @@ constexpr std::string_view known_variables =
 /// What Ollama leaves free on each GPU.
 constexpr Bytes gpu_margin = mebibytes(457);
 
-bool lists(std::string_view list, std::string_view name) {
-  return std::ranges::count(split(list, ' '), name) > 0;
-}
-
 class Resolver {
  public:
   Resolver(const Command& command, const StoredModel& stored, const model::GgufModel& model)
@@ -42,13 +38,13 @@ class Resolver {
   Result<Run> resolve(const Machine& machine, std::optional<Load> load) && {
     constexpr std::string_view prefix = "OLLAMA_";
     for (const auto& [name, value] : command_.environment) {
-      if (name.starts_with(prefix) && !lists(known_variables, name.substr(prefix.size()))) {
+      if (name.starts_with(prefix) && !lists_word(known_variables, name.substr(prefix.size()))) {
         warn("unrecognised_variable",
              fmt::format("Ollama {} does not read {}.", known_release, in_quotes(name)));
       }
     }
     run_.on_own_engine =
-        (flag("OLLAMA_NEW_ENGINE").value_or(false) || lists(own_engine_only, architecture_)) &&
+        (flag("OLLAMA_NEW_ENGINE").value_or(false) || lists_word(own_engine_only, architecture_)) &&
         !stored_.projector;
     const Bytes overhead{TRY(count("OLLAMA_GPU_OVERHEAD")).value_or(0)};
     TRY(size_context(machine, overhead, load));
@@ -125,7 +121,7 @@ class Resolver {
     if (settings.slots > llama_cpp::max_slots) {
       return fail("OLLAMA_NUM_PARALLEL is over the limit of {}", llama_cpp::max_slots);
     }
-    if (settings.slots > 1 && (is_for_embeddings() || lists(one_at_a_time, architecture_))) {
+    if (settings.slots > 1 && (is_for_embeddings() || lists_word(one_at_a_time, architecture_))) {
       warn("variable_has_no_effect",
            "Ollama runs this model for one request at a time, whatever "
            "OLLAMA_NUM_PARALLEL says.");
@@ -152,9 +148,9 @@ class Resolver {
       return !layer.attention || layer.attention->key_length == layer.attention->value_length;
     });
     const bool supported =
-        !is_for_embeddings() && heads_match && !lists("gemma2 grok", architecture_);
+        !is_for_embeddings() && heads_match && !lists_word("gemma2 grok", architecture_);
     const std::optional<bool> asked = flag("OLLAMA_FLASH_ATTENTION");
-    const bool chosen = supported && asked.value_or(lists(flash_by_default, architecture_));
+    const bool chosen = supported && asked.value_or(lists_word(flash_by_default, architecture_));
     // Left alone, the copy of llama.cpp turns it on by itself.
     run_.settings.flash_attention = chosen || (!run_.on_own_engine && !asked);
 
@@ -183,9 +179,8 @@ class Resolver {
 }  // namespace
 
 Result<Run> resolve(const Command& command, const StoredModel& stored,
-                    const model::GgufModel& model, const Machine& machine,
-                    std::optional<Load> load) {
-  return Resolver(command, stored, model).resolve(machine, load);
+                    const model::GgufModel& model, const Machine& machine) {
+  return Resolver(command, stored, model).resolve(machine, command.assumed.load);
 }
 
 Result<std::string> model_named_by(const Command& command, std::vector<std::string>& unrecognised) {
@@ -198,10 +193,10 @@ Result<std::string> model_named_by(const Command& command, std::vector<std::stri
     const std::string flag = words[i].substr(0, words[i].find('='));
     if (!flag.starts_with('-')) {
       if (name.empty()) name = words[i];  // The words after it are the prompt.
-    } else if (lists("--format --keepalive --dimensions", flag)) {
+    } else if (lists_word("--format --keepalive --dimensions", flag)) {
       if (flag == words[i]) ++i;
-    } else if (!lists("--verbose --nowordwrap --insecure --think --hidethinking --truncate",
-                      flag)) {
+    } else if (!lists_word("--verbose --nowordwrap --insecure --think --hidethinking --truncate",
+                           flag)) {
       unrecognised.push_back(flag);
     }
   }

@@ -21,8 +21,7 @@ struct Run {
 
 /// As `NewLlamaServer` in llm/server.go and `load` in server/sched.go decide it.
 [[nodiscard]] Result<Run> resolve(const Command& command, const StoredModel& stored,
-                                  const model::GgufModel& model, const Machine& machine,
-                                  std::optional<Load> load);
+                                  const model::GgufModel& model, const Machine& machine);
 
 /// The model of `ollama run`, or none for `ollama serve`. Unknown flags go into `unrecognised`.
 [[nodiscard]] Result<std::string> model_named_by(const Command& command,

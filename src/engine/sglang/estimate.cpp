@@ -1,0 +1,227 @@
+#include "engine/sglang/estimate.h"
+
+#include <algorithm>
+
+#include "base/quantity.h"
+#include "engine/torch/remedies.h"
+
+namespace oomless::engine::sglang {
+namespace {
+
+/// NCCL's share of a GPU before the weights load. Fitted on public start-up logs.
+Bytes communication(const Gpu& gpu, const torch::Parallelism& parallelism) {
+  if (parallelism.tensor * parallelism.pipeline == 1 && !parallelism.experts_span_replicas)
+    return {};
+  return mebibytes(gpu.is_hopper_class ? 1700 : 120);
+}
+
+constexpr Bytes attention_workspace = mebibytes(400);
+
+/// A running request takes this many state slots where prefixes are cached.
+constexpr std::uint64_t state_slots_per_request = 3;
+
+/// What the fraction leaves on one GPU, and what a token and a sequence take of it.
+struct Room {
+  Figure weights;
+  Figure pool;
+  Bytes token;
+  Bytes state;
+};
+
+Room room_on(const torch::Stage& stage, const Settings& settings, const Gpu& gpu) {
+  Room room{stage.weights(settings.loading)};
+  const Bytes offloaded = std::min(settings.offloaded_weights, room.weights.low);
+  room.weights = {room.weights.expected - offloaded, room.weights.low - offloaded,
+                  room.weights.high - offloaded, room.weights.basis};
+  const auto add = [&](const model::Layer& layer) {
+    const double share =
+        layer.attention && layer.attention->window ? settings.window_ratio.value_or(1) : 1;
+    room.token += scaled(stage.token_size(layer, settings.cache_value_size), share);
+    room.state += stage.state_size(layer, settings.loading.value_size, settings.state_value_size);
+  };
+  std::ranges::for_each(stage.layers, add);
+  if (stage.is_last && settings.loading.with_ahead) add(stage.layers.back());
+  if (stage.is_last && settings.draft != nullptr) {
+    const torch::Parallelism own{.tensor = stage.parallelism.tensor};
+    room.weights =
+        room.weights + torch::Stage(*settings.draft, own, 0).weights({settings.loading.value_size});
+    std::ranges::for_each(settings.draft->spec.layers, add);
+  }
+  room.weights = room.weights + lora_slots(stage, settings.loras, settings.lora_rank);
+  // The fraction is of what is free before loading, and not of the total.
+  const Bytes free = gpu.capacity() - gpu.driver - torch::cuda_context(gpu).expected -
+                     communication(gpu, stage.parallelism);
+  const Bytes budget = scaled(free, settings.fraction);
+  room.pool = {budget - room.weights.expected, budget - room.weights.high,
+               budget - room.weights.low, Basis::estimated};
+  return room;
+}
+
+struct Pools {
+  std::uint64_t states = Bytes::max().value;
+  Tokens tokens = Tokens::max();
+};
+
+/// Every rank takes the least that any has room for. `bound` picks from each range.
+Pools size_pools(const std::vector<Room>& rooms, const Settings& settings, Bytes Figure::*bound) {
+  Pools pools{.tokens = settings.max_tokens.value_or(Tokens::max())};
+  for (const Room& room : rooms) {
+    if (room.state == Bytes{}) continue;
+    const Bytes share = scaled(room.pool.*bound, settings.state_ratio / (1 + settings.state_ratio));
+    const auto exact = settings.caches_prefixes ? std::nullopt : settings.sequences;
+    pools.states =
+        std::min(pools.states,
+                 settings.state_slots.value_or(exact.value_or(share.value / room.state.value)));
+  }
+  for (const Room& room : rooms) {
+    if (room.token == Bytes{}) continue;
+    pools.tokens =
+        std::min(pools.tokens,
+                 Tokens{(room.pool.*bound - room.state * pools.states).value / room.token.value});
+  }
+  pools.tokens = pools.tokens / settings.page * settings.page;
+  return pools;
+}
+
+/// Nothing measures these: they have to fit in what the fraction leaves.
+void list_working_memory(const torch::Stage& stage, const Settings& settings, const Gpu& gpu,
+                         Device device, Footprint& footprint) {
+  const std::uint64_t value_size = settings.loading.value_size;
+  const std::uint64_t sequences = footprint.capacity.max_sequences;
+  const std::uint64_t decoding =
+      std::min<std::uint64_t>(sequences, std::max<std::uint64_t>(settings.graph_batch, 64)) *
+      (1 + settings.drafted_tokens);
+  const Bytes logits = Bytes{3 * sizeof(float)} * stage.checkpoint.spec.vocabulary * decoding;
+  const Bytes pass = stage.activations(settings.batch, value_size) +
+                     stage.expert_workspace(settings.batch, value_size) +
+                     stage.encoder_activations(settings.batch, value_size) / 2;
+  footprint.add(device, {"compute", Figure::estimated(std::max(pass, logits), 0.5, 1.5),
+                         fmt::format("the most of: a pass of {} tokens, {}; sampling, {}",
+                                     format_count(settings.batch.value), format_size(pass),
+                                     format_size(logits))});
+  footprint.add(
+      device,
+      {"cuda_graphs",
+       Figure::estimated(settings.graph_batch > 0 ? stage.graphs(settings.graph_batch) : Bytes{},
+                         0.3, 1.25),
+       fmt::format("for batches of up to {}", settings.graph_batch)});
+  const Bytes table = Bytes{sizeof(std::int32_t)} * sequences * settings.context.value;
+  const Bytes fixed =
+      gpu.driver + torch::cuda_context(gpu).expected + communication(gpu, stage.parallelism);
+  footprint.add(
+      device,
+      {"runtime", Figure::exact(fixed + table) + Figure::estimated(attention_workspace, 0.5, 1.25),
+       fmt::format("{} for the driver, the context and NCCL + {} for the table of requests + "
+                   "attention's workspace",
+                   format_size(fixed), format_size(table))});
+}
+
+Capacity capacity_of(const Pools& pools, const Settings& settings) {
+  const Tokens tokens = std::min(pools.tokens, settings.context * 4096);
+  const std::uint64_t usual =
+      std::clamp<std::uint64_t>((tokens * 512).value / settings.context.value, 2048, 4096);
+  const std::uint64_t by_state =
+      pools.states / (settings.caches_prefixes ? state_slots_per_request : 1);
+  return {pools.tokens == Tokens::max() ? tokens : pools.tokens, std::min(settings.context, tokens),
+          std::min(settings.sequences.value_or(usual), by_state)};
+}
+
+}  // namespace
+
+Result<Footprint> estimate(const Command& command, const Machine& machine, Library& library) {
+  Footprint footprint(machine.gpus.size());
+  const std::optional<Settings> read = TRY(read_settings(command, machine, library, footprint));
+  if (!read) return footprint;
+  const Settings& settings = *read;
+  const torch::Parallelism& parallelism = settings.parallelism;
+  if (!check_parallelism(settings.checkpoint->spec, parallelism, machine, footprint))
+    return footprint;
+
+  const std::uint64_t local = parallelism.local_ranks();
+  const auto stage_of = [&](std::uint64_t rank) {
+    return torch::Stage(*settings.checkpoint, parallelism, parallelism.stage_of(rank));
+  };
+  std::vector<Room> rooms;
+  for (std::uint64_t i = 0; i < std::max(local, parallelism.tensor * parallelism.pipeline); ++i) {
+    rooms.push_back(room_on(stage_of(i), settings, machine.gpus[i % local]));
+  }
+  const Pools pools = size_pools(rooms, settings, &Figure::expected);
+  const Pools least = size_pools(rooms, settings, &Figure::low);
+  const Pools most = size_pools(rooms, settings, &Figure::high);
+  footprint.capacity = capacity_of(pools, settings);
+
+  for (Device gpu = 0; gpu < local; ++gpu) {
+    const Room& room = rooms[gpu];
+    const Bytes cache = room.token * pools.tokens.value;
+    footprint.add(gpu, {"weights", room.weights, "the model, with any draft model and adapters"});
+    footprint.add(
+        gpu,
+        {"kv_cache",
+         {cache, room.token * least.tokens.value, room.token * most.tokens.value, Basis::estimated},
+         fmt::format("{} tokens x {}: what the weights leave of {} of the free memory",
+                     format_count(pools.tokens.value), format_size(room.token), settings.fraction),
+         {},
+         true});
+    footprint.add(gpu, {"recurrent_state",
+                        {room.state * pools.states, room.state * least.states,
+                         room.state * most.states, Basis::estimated},
+                        fmt::format("{} slots x {}", pools.states, format_size(room.state)),
+                        {},
+                        true});
+    list_working_memory(stage_of(gpu), settings, machine.gpus[gpu], gpu, footprint);
+    footprint.add(footprint.host(),
+                  {"kv_cache",
+                   Figure::estimated(scaled(cache, settings.host_cache_ratio) + settings.host_cache,
+                                     0.9, 1.1),
+                   "the hierarchical cache"});
+    footprint.add(footprint.host(),
+                  {"weights", Figure::exact(settings.offloaded_weights), "offloaded from a GPU"});
+  }
+  torch::list_processes({2, local, settings.compiles}, footprint);
+  torch::list_shared_memory(mebibytes(100), local, footprint);
+
+  if (pools.tokens == Tokens{} || footprint.capacity.max_sequences == 0) {
+    footprint.refuse("no_room_for_kv_cache",
+                     fmt::format("The weights take all that --mem-fraction-static {} allows. It "
+                                 "has to go up, or the weights down.",
+                                 settings.fraction));
+  } else if (least.tokens == Tokens{}) {
+    footprint.risk = "the weights may leave no room for the KV cache";
+  } else if (pools.tokens < settings.context) {
+    footprint.findings.push_back(
+        {"kv_cache_below_one_request", Severity::warning,
+         fmt::format("The pool holds {} tokens, so the engine refuses longer prompts though the "
+                     "context is {}.",
+                     format_count(pools.tokens.value), format_count(settings.context.value))});
+  }
+  footprint.findings.push_back(
+      {"unbounded_without_gateway", Severity::note,
+       "The peak leaves out what only a gateway can bound: the engine's own queue, and logprobs."});
+  return footprint;
+}
+
+std::vector<Remedy> remedies(const Command& command, const Footprint& footprint,
+                             const Machine& machine, Library& library) {
+  Footprint ignored(machine.gpus.size());
+  const Settings settings = read_settings(command, machine, library, ignored).value().value();
+  torch::RemedyMaker maker(aliases);
+  maker.add_idle_gpus("tp-size", settings.parallelism, machine);
+  maker.add_fraction("mem-fraction-static", settings.fraction);
+  maker.add("max-running-requests", halvings(footprint.capacity.max_sequences, 16),
+            [before = footprint.capacity.max_sequences](std::uint64_t count) {
+              return cost_of_slots(count, before);
+            });
+  maker.add("chunked-prefill-size", halvings(settings.batch.value, 1024),
+            [](std::uint64_t /*tokens*/) { return "Long prompts are read in smaller pieces."; });
+  if (!command.assumed.load) maker.add_context("context-length", settings.context);
+  if (settings.cache_value_size > 1)
+    maker.add("kv-cache-dtype", "fp8_e4m3", cost_of_cache_type("fp8"));
+  if (settings.checkpoint->quantization.empty() && !settings.loading.quantized_size) {
+    maker.add("quantization", "fp8", "8-bit weights change answers slightly.");
+  }
+  if (settings.graph_batch > 0)
+    maker.add("disable-cuda-graph", "", "Without CUDA graphs, answers come more slowly.");
+  return std::move(maker).take();
+}
+
+}  // namespace oomless::engine::sglang

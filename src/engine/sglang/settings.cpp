@@ -1,0 +1,167 @@
+#include "engine/sglang/settings.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/quantity.h"
+#include "base/text.h"
+
+namespace oomless::engine::sglang {
+namespace {
+
+using torch::Flags;
+
+/// Flags that leave memory as it is, or within the plan's ranges.
+constexpr std::string_view harmless =
+    "host *port *api-key ssl-* log-* *-log-* *logging *metrics* *trace* *template* *parser "
+    "tool-server "
+    "*tokenizer* served-model-name random-seed trust-* download-dir load-format model-loader-* "
+    "weight-loader-* *timeout dist-init-addr node-rank base-gpu-id gpu-id-step numa-node "
+    "schedule-* "
+    "stream-* *warmup* max-queued-requests max-prefill-tokens allow* enable-cache-report "
+    "enable-mixed-chunk enable-p2p-check enable-priority-scheduling disable-custom-all-reduce "
+    "disable-overlap-schedule disable-flashinfer* *attention-backend sampling-* grammar-backend "
+    "constrained-json-* radix-eviction-policy load-balance-method sleep-on-idle ep-size "
+    "enable-ep-moe "
+    "device is-embedding enable-multimodal lora-backend hicache-write-policy hicache-io-backend "
+    "speculative-num-steps speculative-eagle-topk speculative-accept-* bucket-* show-time-cost";
+
+Result<> read_parallelism(Flags& flags, Settings& settings) {
+  constexpr std::uint64_t max_ranks = 4096;
+  torch::Parallelism& parallelism = settings.parallelism;
+  parallelism = {TRY(flags.count("tp-size")).value_or(1), TRY(flags.count("pp-size")).value_or(1),
+                 TRY(flags.count("dp-size")).value_or(1), false,
+                 TRY(flags.count("nnodes")).value_or(1)};
+  if (parallelism.ranks() > max_ranks)
+    return fail("the command asks for more than {} GPUs", max_ranks);
+  if (!flags.enabled("enable-dp-attention").value_or(false)) return {};
+  // The replicas are then within the tensor-parallel group, which shares its experts.
+  if (parallelism.tensor % parallelism.data != 0) return fail("--dp-size has to divide --tp-size");
+  parallelism.tensor /= parallelism.data;
+  parallelism.experts_span_replicas = true;
+  return {};
+}
+
+// As `_handle_gpu_memory_settings` has it.
+Result<> read_batches(Flags& flags, const Gpu& gpu, Settings& settings) {
+  const std::uint64_t tensor = settings.parallelism.tensor;
+  const std::uint64_t size = gpu.total.value / gibibytes(1).value;
+  const std::uint64_t chunk = size < 35 ? 2048 : (size < 60 ? 4096 : (size < 160 ? 8192 : 16384));
+  const std::uint64_t graphs =
+      (size < 20 ? 8 : (size < 60 ? 32 : 256)) * (tensor >= 4 && size >= 20 ? 2 : 1);
+  const bool is_unchunked = flags.text("chunked-prefill-size") == "-1";
+  settings.batch.value = is_unchunked ? std::max<std::uint64_t>(settings.context.value, 16384)
+                                      : TRY(flags.count("chunked-prefill-size")).value_or(chunk);
+  settings.graph_batch = TRY(flags.count("cuda-graph-max-bs")).value_or(graphs);
+
+  Bytes reserve =
+      mebibytes(512) + mebibytes(3) * std::max<std::uint64_t>(settings.batch.value, 2048) / 2 +
+      mebibytes(2) * settings.graph_batch + mebibytes(128) * tensor * settings.parallelism.pipeline;
+  if (size > 60) reserve = std::max(reserve, gibibytes(10));
+  double fraction =
+      static_cast<double>((gpu.total - reserve).value) / static_cast<double>(gpu.total.value);
+  if (!settings.checkpoint->towers.empty()) fraction *= 0.95;
+  if (settings.release < reserves_by_batch)
+    fraction = tensor >= 16
+                   ? 0.79
+                   : (tensor >= 8 ? 0.81 : (tensor >= 4 ? 0.85 : (tensor >= 2 ? 0.87 : 0.88)));
+  settings.fraction = TRY(flags.number("mem-fraction-static"))
+                          .value_or(std::max(std::round(fraction * 1000) / 1000, 0.01));
+  if (settings.fraction <= 0 || settings.fraction > 1)
+    return fail("--mem-fraction-static has to be above 0, and at most 1");
+  if (flags.enabled("disable-cuda-graph").value_or(false)) settings.graph_batch = 0;
+  return {};
+}
+
+Result<> read_pool(Flags& flags, Settings& settings, Footprint& footprint) {
+  if (const auto tokens = TRY(flags.count("max-total-tokens")))
+    settings.max_tokens = Tokens{*tokens};
+  settings.sequences = TRY(flags.count("max-running-requests"));
+  settings.page = TRY(flags.count("page-size")).value_or(1);
+  settings.cache_value_size =
+      read_cache_type(flags, *settings.checkpoint, settings.loading, footprint);
+  settings.window_ratio = TRY(flags.number("swa-full-tokens-ratio")).value_or(0.8);
+  // Gemma 2 and 3 keep one pool for all their layers.
+  const bool is_split =
+      is_one_of(settings.checkpoint->spec.architecture, {"gpt_oss", "llama4_text", "gemma4_text"});
+  if (flags.enabled("disable-hybrid-swa-memory").value_or(false) || !is_split ||
+      settings.release < splits_windows)
+    settings.window_ratio.reset();
+  settings.state_ratio =
+      TRY(flags.number("mamba-full-memory-ratio")).value_or(settings.state_ratio);
+  settings.state_slots = TRY(flags.count("max-mamba-cache-size"));
+  if (flags.text("mamba-ssm-dtype").value_or("float32") != "float32") settings.state_value_size = 2;
+  settings.caches_prefixes = !flags.enabled("disable-radix-cache").value_or(false);
+  return {};
+}
+
+Result<> read_extras(Flags& flags, Library& library, Settings& settings, Footprint& footprint) {
+  const std::string algorithm = lower(flags.text("speculative-algorithm").value_or(""));
+  const std::string draft = flags.text("speculative-draft-model-path").value_or("");
+  settings.drafted_tokens =
+      TRY(flags.count("speculative-num-draft-tokens")).value_or(algorithm.empty() ? 0 : 4);
+  if (!is_one_of(algorithm, {"", "eagle", "eagle3", "nextn", "standalone", "ngram"})) {
+    footprint.unmodelled.push_back("speculation by " + in_quotes(algorithm));
+  } else if (!draft.empty()) {
+    settings.draft = TRY(library.checkpoint({draft}));
+    for (const std::string& what : settings.draft->spec.unmodelled)
+      footprint.unmodelled.push_back(what + " of the draft model");
+    if (!settings.draft->spec.unmodelled.empty()) settings.draft = nullptr;
+  } else {
+    settings.loading.with_ahead = !algorithm.empty() && algorithm != "ngram";
+  }
+
+  const bool has_paths = flags.text("lora-paths").has_value();
+  const std::uint64_t loras = TRY(flags.count("max-loras-per-batch")).value_or(8);
+  settings.loras = flags.enabled("enable-lora").value_or(has_paths) ? loras : 0;
+  settings.lora_rank = TRY(flags.count("max-lora-rank")).value_or(0);
+  if (settings.loras > 0 && settings.lora_rank == 0)
+    footprint.unmodelled.emplace_back("the adapters' rank: give --max-lora-rank");
+
+  settings.offloaded_weights =
+      scaled(gibibytes(1), TRY(flags.number("cpu-offload-gb")).value_or(0));
+  const double ratio = TRY(flags.number("hicache-ratio")).value_or(2);
+  const double gigabytes = TRY(flags.number("hicache-size")).value_or(0);
+  if (flags.enabled("enable-hierarchical-cache").value_or(false)) {
+    settings.host_cache = scaled(Bytes{1'000'000'000}, gigabytes);
+    settings.host_cache_ratio = gigabytes > 0 ? 0 : ratio;
+  }
+  settings.compiles = flags.enabled("enable-torch-compile").value_or(false);
+  return {};
+}
+
+}  // namespace
+
+Result<std::optional<Settings>> read_settings(const Command& command, const Machine& machine,
+                                              Library& library, Footprint& footprint) {
+  Flags flags = TRY(Flags::read(command, aliases, library));
+  Settings settings{.release =
+                        torch::parse_release(command.assumed.release).value_or(newest_known)};
+  footprint.engine =
+      fmt::format("SGLang {}.{}", settings.release / 10000, settings.release / 100 % 100);
+  const std::string own = flags.text("model-path").value_or(flags.positional());
+  const CheckpointName name{command.assumed.model.empty() ? own : command.assumed.model,
+                            flags.text("revision").value_or(""),
+                            TRY(flags.object("json-model-override-args"))};
+  settings.checkpoint = TRY(torch::introduce(name, machine.gpus.empty(), library, footprint));
+  if (settings.checkpoint == nullptr) return std::nullopt;
+  settings.loading = TRY(read_loading(flags, *settings.checkpoint, footprint));
+
+  const Tokens longest = settings.checkpoint->longest_context;
+  settings.context.value = TRY(flags.count("context-length")).value_or(longest.value);
+  if (settings.context > longest &&
+      !command.variable("SGLANG_ALLOW_OVERWRITE_LONGER_CONTEXT_LEN")) {
+    footprint.refuse(
+        "context_beyond_training",
+        fmt::format("--context-length is more than the {} tokens that the model's config allows.",
+                    format_count(longest.value)));
+  }
+  TRY(read_parallelism(flags, settings));
+  TRY(read_batches(flags, machine.gpus.front(), settings));
+  TRY(read_pool(flags, settings, footprint));
+  TRY(read_extras(flags, library, settings, footprint));
+  name_unread(flags, harmless, footprint);
+  return settings;
+}
+
+}  // namespace oomless::engine::sglang

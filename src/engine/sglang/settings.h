@@ -1,0 +1,58 @@
+#pragma once
+
+#include <optional>
+
+#include "engine/torch/process.h"
+
+namespace oomless::engine::sglang {
+
+// Releases, as `torch::parse_release` numbers them, from which a rule holds.
+inline constexpr int oldest_known = 200;
+inline constexpr int reserves_by_batch = 407;
+inline constexpr int splits_windows = 500;
+inline constexpr int newest_known = 599;
+
+inline constexpr std::string_view aliases =
+    "--tp=tp-size --tensor-parallel-size=tp-size --pp=pp-size --pipeline-parallel-size=pp-size "
+    "--dp=dp-size --data-parallel-size=dp-size --ep=ep-size --expert-parallel-size=ep-size "
+    "--model=model-path --mem-frac=mem-fraction-static --mem-fraction=mem-fraction-static "
+    "--cuda-graph-max-bs-decode=cuda-graph-max-bs";
+
+/// Everything in a command that bears on memory, with SGLang's defaults.
+struct Settings {
+  int release = newest_known;
+  const model::Checkpoint* checkpoint = nullptr;
+  torch::Loading loading;
+  torch::Parallelism parallelism;
+
+  double fraction = 0;
+  Tokens context;
+  Tokens batch;
+  std::optional<Tokens> max_tokens;
+  std::optional<std::uint64_t> sequences;
+  std::uint64_t graph_batch = 0;  ///< Zero where there are no CUDA graphs.
+  std::uint64_t page = 1;
+  std::uint64_t cache_value_size = 2;
+
+  std::optional<double> window_ratio;  ///< The tokens of sliding layers, to those of full ones.
+  double state_ratio = 0.9;  ///< The memory for recurrent state, to that for the KV cache.
+  std::optional<std::uint64_t> state_slots;
+  std::uint64_t state_value_size = 4;
+  bool caches_prefixes = true;
+
+  const model::Checkpoint* draft = nullptr;
+  std::uint64_t drafted_tokens = 0;
+  std::uint64_t loras = 0;
+  std::uint64_t lora_rank = 0;
+  Bytes offloaded_weights;
+  double host_cache_ratio = 0;
+  Bytes host_cache;
+  bool compiles = false;
+};
+
+/// Nothing where the model cannot be planned, with the reason in `footprint`.
+[[nodiscard]] Result<std::optional<Settings>> read_settings(const Command& command,
+                                                            const Machine& machine,
+                                                            Library& library, Footprint& footprint);
+
+}  // namespace oomless::engine::sglang

@@ -1,0 +1,185 @@
+#include "engine/torch/flags.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/text.h"
+#include "engine/openai/json_text.h"
+
+namespace oomless::engine::torch {
+namespace {
+
+bool is_option(std::string_view word) {
+  return word.size() > 1 && word.starts_with('-') && !is_digit(word[1]) &&
+         !contains(word.substr(0, word.find('=')), " ");
+}
+
+/// Without dashes in front, with any `.key` that it has.
+std::string canonical(std::string_view spelling, std::string_view aliases) {
+  spelling = spelling.substr(0, spelling.find('='));
+  std::string name(spelling.substr(0, spelling.find('.')));
+  const std::string_view key = spelling.substr(name.size());
+  std::ranges::replace(name, '_', '-');
+  for (const std::string_view alias : split(aliases, ' ')) {
+    if (alias.starts_with(name + "="))
+      return std::string(alias.substr(name.size() + 1)).append(key);
+  }
+  return name.erase(0, name.find_first_not_of('-')).append(key);
+}
+
+bool matches_pattern(std::string_view name, std::string_view pattern) {
+  const bool open_start = pattern.starts_with('*');
+  const bool open_end = pattern.ends_with('*');
+  const std::string_view core = pattern.substr(
+      open_start ? 1 : 0, pattern.size() - (open_start ? 1 : 0) - (open_end ? 1 : 0));
+  if (open_start) return open_end ? contains(name, core) : name.ends_with(core);
+  return open_end ? name.starts_with(core) : name == core;
+}
+
+}  // namespace
+
+void Flags::set(std::string_view spelling, std::string value, std::string_view aliases) {
+  std::string name = canonical(spelling, aliases);
+  const bool is_negated = name.starts_with("no-");
+  if (is_negated) name.erase(0, 3);
+  const bool enabled = !is_negated && lower(value) != "false";
+  given_[name] = {std::move(value), enabled};
+}
+
+Result<> Flags::read_config(const std::string& text, std::string_view aliases) {
+  for (const std::string_view whole : split(text, '\n')) {
+    const std::string_view line = trim(whole.substr(0, whole.find(" #")));
+    if (line.empty() || line.starts_with('#') || line == "---" || line.starts_with("- ")) continue;
+    const std::size_t colon = line.find(':');
+    if (colon == std::string_view::npos || whole.starts_with(' ')) {
+      return fail("only lines of the form `name: value` are read: write a nested value as JSON");
+    }
+    std::string_view value = trim(line.substr(colon + 1));
+    if (value.size() > 1 && contains("\"'", value.substr(0, 1)))
+      value = value.substr(1, value.size() - 2);
+    set(fmt::format("--{}", trim(line.substr(0, colon))), std::string(value), aliases);
+  }
+  return {};
+}
+
+Result<Flags> Flags::read(const Command& command, std::string_view aliases, Library& library) {
+  Flags flags;
+  const std::vector<std::string>& words = command.arguments;
+  for (std::size_t i = command.preamble; i < words.size(); ++i) {
+    const std::string& word = words[i];
+    const std::size_t equals = word.find('=');
+    // Of the words after a switch, or after an option's value, the first can only be the model.
+    const bool is_switch =
+        is_option(word) && equals == std::string::npos &&
+        (word.starts_with("--enable") || word.starts_with("--disable") ||
+         word.starts_with("--no-") ||
+         is_one_of(canonical(word, aliases),
+                   {"enforce-eager", "trust-remote-code", "compile", "continuous-batching"}));
+    if (!is_option(word)) {
+      if (flags.positional_.empty()) flags.positional_ = word;
+    } else if (equals != std::string::npos) {
+      flags.set(word, word.substr(equals + 1), aliases);
+    } else {
+      const bool has_value = !is_switch && i + 1 < words.size() && !is_option(words[i + 1]);
+      flags.set(word, has_value ? words[++i] : "", aliases);
+    }
+  }
+  if (const auto path = flags.text("config")) {
+    Flags from_file;
+    TRY(at(printable(*path), from_file.read_config(TRY(library.text(*path)), aliases)));
+    flags.given_.merge(from_file.given_);
+  }
+  return flags;
+}
+
+std::optional<std::string> Flags::text(std::string_view name) {
+  const auto found = given_.find(name);
+  if (found == given_.end()) return std::nullopt;
+  found->second.was_read = true;
+  return found->second.value;
+}
+
+std::optional<bool> Flags::enabled(std::string_view name) {
+  return text(name) ? std::optional(given_.find(name)->second.enabled) : std::nullopt;
+}
+
+Result<std::optional<double>> Flags::number(std::string_view name) {
+  const std::optional<std::string> value = text(name);
+  if (!value) return std::nullopt;
+  const auto number = parse_number<double>(trim(*value));
+  if (number && std::isfinite(*number) && *number >= 0) return number;
+  return fail("--{} {}: not a number from 0 up", name, in_quotes(*value));
+}
+
+Result<std::optional<std::uint64_t>> Flags::count(std::string_view name) {
+  const std::optional<std::string> value = text(name);
+  if (!value) return std::nullopt;
+  std::string_view digits = trim(*value);
+  double unit = 1;
+  if (const std::size_t suffix =
+          std::string_view("kmgKMG").find(digits.empty() ? ' ' : digits.back());
+      suffix < 6) {
+    unit = std::pow(suffix < 3 ? 1000.0 : 1024.0, static_cast<double>(suffix % 3 + 1));
+    digits.remove_suffix(1);
+  }
+  const double number = parse_number<double>(digits).value_or(0) * unit;
+  if (number >= 1 && number < 0x1p50) return static_cast<std::uint64_t>(number);
+  return fail("--{} {}: not a whole number from 1 up", name, in_quotes(*value));
+}
+
+Result<std::string> Flags::object(std::string_view name) {
+  std::string whole(trim(text(name).value_or("")));
+  if (!whole.empty() && (!json::is_object(whole) || !json::validate(whole))) {
+    return fail("--{}: its value is not a JSON object", name);
+  }
+  for (auto& [spelling, given] : given_) {
+    if (!spelling.starts_with(fmt::format("{}.", name))) continue;
+    given.was_read = true;
+    const std::string value = json::validate(given.value) ? given.value : json::quote(given.value);
+    whole = json::edited(whole, {{std::string_view(spelling).substr(name.size() + 1), value}});
+  }
+  return whole;
+}
+
+std::vector<std::string> Flags::unread(std::string_view harmless) const {
+  const std::vector<std::string_view> patterns = split(harmless, ' ');
+  std::vector<std::string> names;
+  for (const auto& [spelling, given] : given_) {
+    const std::string_view name = std::string_view(spelling).substr(0, spelling.find('.'));
+    const auto excuses = [&](std::string_view pattern) { return matches_pattern(name, pattern); };
+    if (!given.was_read && std::ranges::none_of(patterns, excuses))
+      names.push_back("--" + printable(name));
+  }
+  return names;
+}
+
+void set_flag(Command& command, std::string_view aliases, std::string_view name,
+              const std::string& value) {
+  std::vector<std::string>& words = command.arguments;
+  for (auto word = words.begin() + static_cast<std::ptrdiff_t>(command.preamble);
+       word != words.end();) {
+    if (!is_option(*word) || canonical(*word, aliases) != name) {
+      ++word;
+      continue;
+    }
+    const bool has_value = !value.empty() && !contains(*word, "=") && word + 1 != words.end();
+    word = words.erase(word, word + (has_value ? 2 : 1));
+  }
+  words.push_back(fmt::format("--{}", name));
+  if (!value.empty()) words.push_back(value);
+}
+
+std::optional<int> parse_release(std::string_view text) {
+  if (text.starts_with('v')) text.remove_prefix(1);
+  std::vector<std::string_view> parts = split(text, '.');
+  parts.resize(3);
+  int release = 0;
+  for (const std::string_view part : parts) {
+    const auto number =
+        parse_number<std::uint8_t>(part.substr(0, part.find_first_not_of("0123456789")));
+    release = release * 100 + std::min<int>(number.value_or(0), 99);
+  }
+  return release > 100 ? std::optional(release) : std::nullopt;
+}
+
+}  // namespace oomless::engine::torch

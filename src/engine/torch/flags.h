@@ -1,0 +1,63 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "engine/command.h"
+#include "engine/library.h"
+
+namespace oomless::engine::torch {
+
+/// The options of a Python engine, as argparse reads them: `--name VALUE`, `--name=VALUE`, with
+/// dashes or underscores, `--no-name`, and a YAML file under `--config`.
+///
+/// It remembers which ones have been asked for. One that was not, and is not known to be harmless,
+/// is not modelled.
+class Flags {
+ public:
+  /// `aliases` lists other spellings, as in `-tp=tensor-parallel-size --tp=tensor-parallel-size`.
+  [[nodiscard]] static Result<Flags> read(const Command& command, std::string_view aliases,
+                                          Library& library);
+
+  /// The word before the first option, or empty.
+  [[nodiscard]] const std::string& positional() const { return positional_; }
+
+  [[nodiscard]] std::optional<std::string> text(std::string_view name);
+  [[nodiscard]] std::optional<bool> enabled(std::string_view name);
+  [[nodiscard]] Result<std::optional<double>> number(std::string_view name);
+
+  /// A whole number of at least 1, perhaps with a suffix: `1k` is 1000, and `1K` is 1024.
+  [[nodiscard]] Result<std::optional<std::uint64_t>> count(std::string_view name);
+
+  /// A JSON object, from `--name '{...}'` and from `--name.key VALUE`. Empty if there is neither.
+  [[nodiscard]] Result<std::string> object(std::string_view name);
+
+  /// Those that were never asked for, apart from `harmless`: names, in which `*` at either end
+  /// stands for any text.
+  [[nodiscard]] std::vector<std::string> unread(std::string_view harmless) const;
+
+ private:
+  struct Given {
+    std::string value;
+    bool enabled = true;
+    bool was_read = false;
+  };
+
+  void set(std::string_view spelling, std::string value, std::string_view aliases);
+  [[nodiscard]] Result<> read_config(const std::string& text, std::string_view aliases);
+
+  std::string positional_;
+  std::map<std::string, Given, std::less<>> given_;
+};
+
+/// Gives `--name` the value, in place of any use that it has. Without a value it is a switch.
+void set_flag(Command& command, std::string_view aliases, std::string_view name,
+              const std::string& value = "");
+
+/// `0.19.2rc1` as 1902, and `1.0` as 10000. Nothing for a build from source, which says no release.
+[[nodiscard]] std::optional<int> parse_release(std::string_view text);
+
+}  // namespace oomless::engine::torch

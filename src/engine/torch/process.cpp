@@ -1,0 +1,149 @@
+#include "engine/torch/process.h"
+
+#include "base/quantity.h"
+#include "base/text.h"
+
+namespace oomless::engine::torch {
+namespace {
+
+// No process of these engines was measured. The ranges are wide for that reason.
+constexpr Figure frontend_process{mebibytes(1000), mebibytes(500), mebibytes(1800),
+                                  Basis::estimated};
+constexpr Figure worker_process{mebibytes(2500), mebibytes(1200), mebibytes(4500),
+                                Basis::estimated};
+constexpr Figure compiler_processes{mebibytes(1000), {}, mebibytes(3000), Basis::estimated};
+
+/// NCCL's buffers between GPUs that cannot reach each other directly.
+constexpr Bytes nccl_per_worker = mebibytes(128);
+
+/// Bytes a value, with scales, for the methods that can quantize a model as it loads.
+std::optional<double> online_size(std::string_view method) {
+  if (is_one_of(method, {"fp8", "ptpc_fp8", "bnb-8bit"})) return 1;
+  if (is_one_of(method, {"bitsandbytes", "bnb-4bit"})) return 0.5 + 4.0 / 64;
+  return std::nullopt;
+}
+
+}  // namespace
+
+Result<const model::Checkpoint*> introduce(const CheckpointName& name, bool lacks_gpu,
+                                           Library& library, Footprint& footprint) {
+  if (name.name.empty()) return fail("the command names no model");
+  if (lower(name.name).ends_with(".gguf")) {
+    footprint.unmodelled.push_back("a GGUF under " + footprint.engine);
+    return nullptr;
+  }
+  const model::Checkpoint& checkpoint = *TRY(library.checkpoint(name));
+  const model::Spec& spec = checkpoint.spec;
+  footprint.model = fmt::format("{}: {}", printable(name.name), printable(spec.architecture));
+  if (!checkpoint.caveat.empty())
+    footprint.findings.push_back({"built_in_shape", Severity::note, checkpoint.caveat});
+  footprint.trained_context = spec.trained_context;
+  footprint.capacity.max_context = spec.trained_context;
+  footprint.unmodelled.insert(footprint.unmodelled.end(), spec.unmodelled.begin(),
+                              spec.unmodelled.end());
+  if (!spec.unmodelled.empty()) {
+    for (const std::string_view item : {"weights", "kv_cache"}) {
+      footprint.add(0, {item, Figure::unknown(), "it depends on what is not modelled"});
+    }
+    return nullptr;
+  }
+  footprint.model += fmt::format(
+      ", {} layers, {}{} by its {}, trained for {} tokens", spec.layers.size(),
+      format_size(checkpoint.size()),
+      checkpoint.quantization.empty() ? "" : " in " + printable(checkpoint.quantization),
+      checkpoint.weights_basis == Basis::exact ? "headers" : "shape",
+      format_count(spec.trained_context.value));
+  if (!lacks_gpu) return &checkpoint;
+  footprint.unmodelled.push_back(footprint.engine + " without a GPU: name one with --gpu");
+  return nullptr;
+}
+
+Result<Loading> read_loading(Flags& flags, const model::Checkpoint& checkpoint,
+                             Footprint& footprint) {
+  const std::string type = flags.text("dtype").value_or("auto");
+  if (!is_one_of(type, {"auto", "half", "float16", "bfloat16", "float", "float32"})) {
+    return fail("--dtype {}: the types are auto, half, float16, bfloat16, float and float32",
+                in_quotes(type));
+  }
+  Loading loading{.value_size = is_one_of(type, {"float", "float32"}) ? 4U : 2U};
+  const std::string method = lower(flags.text("quantization").value_or("none"));
+  if (method == "none" || !checkpoint.quantization.empty()) return loading;
+  loading.quantized_size = online_size(method);
+  if (method.starts_with("awq") || method.starts_with("gptq") || method == "compressed-tensors") {
+    footprint.refuse(
+        "model_is_not_quantized",
+        fmt::format(
+            "--quantization {} needs a checkpoint that was quantized so, and this one is not.",
+            printable(method)));
+  } else if (!loading.quantized_size) {
+    footprint.unmodelled.push_back("the quantization " + in_quotes(method));
+  }
+  return loading;
+}
+
+std::uint64_t read_cache_type(Flags& flags, const model::Checkpoint& checkpoint,
+                              const Loading& loading, Footprint& footprint) {
+  const std::string type = flags.text("kv-cache-dtype").value_or("auto");
+  if (type == "auto") return checkpoint.has_fp8_cache ? 1 : loading.value_size;
+  if (is_one_of(type, {"fp8", "fp8_e4m3", "fp8_e5m2", "fp8_inc"})) return 1;
+  if (!is_one_of(type, {"float16", "bfloat16", "bf16"}))
+    footprint.unmodelled.push_back("the KV cache type " + in_quotes(type));
+  return 2;
+}
+
+void name_unread(const Flags& flags, std::string_view harmless, Footprint& footprint) {
+  for (const std::string& name : flags.unread(harmless))
+    footprint.unmodelled.push_back("the flag " + name);
+}
+
+Figure cuda_context(const Gpu& gpu) {
+  // Logged: 0.51 GiB on an H100, and 0.37 to 0.39 on an RTX 4090 and an L4.
+  return Figure::estimated(mebibytes(gpu.is_hopper_class ? 520 : 385), 0.5, 1.15);
+}
+
+Figure lora_slots(const Stage& stage, std::uint64_t loras, std::uint64_t rank) {
+  const std::uint64_t width = stage.checkpoint.spec.width;
+  const std::uint64_t tensor = stage.parallelism.tensor;
+  Bytes edges;  // Each adapted matrix has a row and a column of the rank; one of them is sharded.
+  for (const model::Layer& layer : stage.layers) {
+    if (const auto& a = layer.attention) {
+      edges += Bytes{4 * width +
+                     (2 * a->heads * a->key_length + a->key_width() + a->value_width()) / tensor};
+    }
+    if (layer.dense) edges += Bytes{width + layer.dense->width / tensor} * 3;
+    if (layer.experts)
+      edges += Bytes{width + layer.experts->each.width / tensor} * 3 * layer.experts->count;
+  }
+  return Figure::estimated(edges * rank * loras * 2, 0.5, 1.3);
+}
+
+void list_processes(const Processes& processes, Footprint& footprint) {
+  const auto add = [&](const Figure& each, std::uint64_t count, std::string_view what) {
+    footprint.add(footprint.host(),
+                  {"runtime",
+                   {each.expected * count, each.low * count, each.high * count, each.basis},
+                   fmt::format("{} x {} for {}", count, format_size(each.expected), what)});
+  };
+  add(frontend_process, processes.frontends, "a process that serves and tokenizes");
+  add(worker_process, processes.workers,
+      "a worker, with its CUDA libraries and a tensor being loaded");
+  add(compiler_processes, processes.compiles ? processes.workers : 0, "compilers, at a cold start");
+}
+
+void list_shared_memory(Bytes rings, std::uint64_t workers, Footprint& footprint) {
+  if (workers < 2) return;
+  const Bytes most = rings + nccl_per_worker * workers;
+  footprint.shared_memory = most;
+  footprint.add(footprint.host(),
+                {"shared_memory",
+                 {rings + nccl_per_worker * workers / 2, rings, most, Basis::estimated},
+                 fmt::format("/dev/shm: {} of rings between processes + NCCL's buffers",
+                             format_size(rings))});
+  footprint.findings.push_back(
+      {"needs_shared_memory", Severity::note,
+       fmt::format(
+           "It needs up to {} in /dev/shm, and a container has 64 MiB unless it is given more.",
+           format_size(most))});
+}
+
+}  // namespace oomless::engine::torch

@@ -1,0 +1,47 @@
+#pragma once
+
+// What the engines that run on PyTorch have in common, beside the model's own memory.
+
+#include <string>
+
+#include "engine/footprint.h"
+#include "engine/library.h"
+#include "engine/torch/flags.h"
+#include "engine/torch/sharding.h"
+
+namespace oomless::engine::torch {
+
+/// Reads the model, and names it in `footprint`. Null where it cannot be planned, with the reason
+/// in `footprint`: it is not modelled, or it needs a GPU and there is none.
+[[nodiscard]] Result<const model::Checkpoint*> introduce(const CheckpointName& name, bool lacks_gpu,
+                                                         Library& library, Footprint& footprint);
+
+/// From `--dtype` and `--quantization`. With `auto`, f32 weights are loaded in 16 bits.
+[[nodiscard]] Result<Loading> read_loading(Flags& flags, const model::Checkpoint& checkpoint,
+                                           Footprint& footprint);
+
+/// Bytes a value, from `--kv-cache-dtype`.
+[[nodiscard]] std::uint64_t read_cache_type(Flags& flags, const model::Checkpoint& checkpoint,
+                                            const Loading& loading, Footprint& footprint);
+
+/// Names the flags that were not read, and are not `harmless`.
+void name_unread(const Flags& flags, std::string_view harmless, Footprint& footprint);
+
+/// What is gone of a GPU before the engine first looks: the CUDA context.
+[[nodiscard]] Figure cuda_context(const Gpu& gpu);
+
+/// What `loras` adapters of that rank take on each GPU of a stage.
+[[nodiscard]] Figure lora_slots(const Stage& stage, std::uint64_t loras, std::uint64_t rank);
+
+/// The processes of a server, in host RAM.
+struct Processes {
+  std::uint64_t frontends = 1;  ///< They tokenize, and hold no GPU.
+  std::uint64_t workers = 1;
+  bool compiles = false;
+};
+void list_processes(const Processes& processes, Footprint& footprint);
+
+/// Adds /dev/shm, which is counted against the same limit as the rest of host RAM.
+void list_shared_memory(Bytes rings, std::uint64_t workers, Footprint& footprint);
+
+}  // namespace oomless::engine::torch

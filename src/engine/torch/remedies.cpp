@@ -1,0 +1,55 @@
+#include "engine/torch/remedies.h"
+
+#include <fmt/core.h>
+
+namespace oomless::engine::torch {
+
+void RemedyMaker::add(std::string_view flag, std::string value, std::string cost) {
+  remedies_.push_back({Remedy::Kind::ordinary, 1,
+                       [aliases = aliases_, flag, value = std::move(value), cost = std::move(cost)](
+                           Command& command, std::size_t /*step*/) {
+                         set_flag(command, aliases, flag, value);
+                         return cost;
+                       }});
+}
+
+void RemedyMaker::add_fraction(std::string_view flag, double now) {
+  constexpr double highest = 0.97;
+  constexpr double lowest = 0.05;
+  const auto toward = [&](double end, std::string_view reason) {
+    remedies_.push_back(ladder(
+        fractions(now, end),
+        [aliases = aliases_, flag, reason](Command& command, const std::string& value) {
+          set_flag(command, aliases, flag, value);
+          return fmt::format("--{} goes {}", flag, reason);
+        },
+        Remedy::Kind::balance));
+  };
+  if (now < highest)
+    toward(highest,
+           "up, since the pool was too small: less is left for other processes and for surprises.");
+  if (now > lowest)
+    toward(lowest,
+           "down, since what lies outside that share had no room: the pool holds fewer tokens.");
+}
+
+void RemedyMaker::add_idle_gpus(std::string_view flag, const Parallelism& parallelism,
+                                const Machine& machine) {
+  std::vector<std::uint64_t> sizes;
+  const std::uint64_t others = parallelism.pipeline * parallelism.data;
+  for (std::uint64_t size = 1; size * others <= machine.gpus.size() * parallelism.nodes;
+       size *= 2) {
+    if (size != parallelism.tensor) sizes.push_back(size);
+  }
+  add(
+      flag, sizes,
+      [](std::uint64_t size) { return fmt::format("The model is split over {} GPUs.", size); },
+      Remedy::Kind::split);
+}
+
+void RemedyMaker::add_context(std::string_view flag, Tokens now) {
+  add(flag, shorter_contexts(now),
+      [now](std::uint64_t tokens) { return cost_of_context(tokens, now); });
+}
+
+}  // namespace oomless::engine::torch

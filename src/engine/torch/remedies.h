@@ -1,0 +1,48 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "engine/remedy.h"
+#include "engine/torch/flags.h"
+#include "engine/torch/sharding.h"
+
+namespace oomless::engine::torch {
+
+/// Makes the remedies that vLLM and SGLang have alike, under an engine's own names.
+class RemedyMaker {
+ public:
+  explicit RemedyMaker(std::string_view aliases) : aliases_(aliases) {}
+
+  /// `cost(value)` says what each step costs.
+  template <class Cost>
+  void add(std::string_view flag, std::vector<std::uint64_t> values, Cost cost,
+           Remedy::Kind kind = Remedy::Kind::ordinary) {
+    remedies_.push_back(ladder(
+        std::move(values),
+        [aliases = aliases_, flag, cost](Command& command, std::uint64_t value) {
+          set_flag(command, aliases, flag, std::to_string(value));
+          return std::string(cost(value));
+        },
+        kind));
+  }
+
+  /// One step.
+  void add(std::string_view flag, std::string value, std::string cost);
+
+  /// The share of each GPU that the engine takes: raised, and lowered.
+  void add_fraction(std::string_view flag, double now);
+
+  /// The GPUs that the machine has, and the command leaves idle.
+  void add_idle_gpus(std::string_view flag, const Parallelism& parallelism, const Machine& machine);
+
+  void add_context(std::string_view flag, Tokens now);
+
+  [[nodiscard]] std::vector<Remedy> take() && { return std::move(remedies_); }
+
+ private:
+  std::string_view aliases_;
+  std::vector<Remedy> remedies_;
+};
+
+}  // namespace oomless::engine::torch

@@ -1,0 +1,187 @@
+#include "engine/vllm/estimate.h"
+
+#include <algorithm>
+
+#include "base/quantity.h"
+#include "engine/vllm/pool.h"
+#include "engine/vllm/profile.h"
+
+namespace oomless::engine::vllm {
+namespace {
+
+/// The rings between the engine and its workers: one for input, and one from each worker.
+constexpr Bytes input_ring = mebibytes(160);
+constexpr Bytes worker_ring = mebibytes(240);
+
+struct Rank {
+  Profile profile;
+  Pool pool;
+};
+
+/// Every rank takes the fewest blocks that any has room for.
+struct Blocks {
+  std::uint64_t expected = Bytes::max().value;
+  std::uint64_t least = Bytes::max().value;
+  std::uint64_t most = Bytes::max().value;
+};
+
+Blocks count_blocks(const std::vector<Rank>& ranks, const Settings& settings) {
+  if (settings.blocks) return {*settings.blocks, *settings.blocks, *settings.blocks};
+  Blocks blocks;
+  for (const Rank& rank : ranks) {
+    const std::uint64_t size = rank.pool.block_size().value;
+    if (size == 0) continue;
+    const Figure room = settings.pool ? Figure::exact(*settings.pool) : rank.profile.rest();
+    blocks = {std::min(blocks.expected, room.expected.value / size),
+              std::min(blocks.least, room.low.value / size),
+              std::min(blocks.most, room.high.value / size)};
+  }
+  return blocks;
+}
+
+/// For `--max-model-len auto`.
+Tokens longest_fitting(const Pool& pool, std::uint64_t blocks, Tokens most) {
+  Tokens least{1};
+  while (least < most) {
+    const Tokens middle = most - (most - least) / 2;
+    if (pool.blocks_for(middle) <= blocks) {
+      least = middle;
+    } else {
+      most = middle - Tokens{1};
+    }
+  }
+  return least;
+}
+
+void check_start(const Rank& rank, const Blocks& blocks, const Settings& settings,
+                 Footprint& footprint) {
+  const Tokens context = footprint.capacity.max_context;
+  const Pool& pool = rank.pool;
+  const std::uint64_t needed = pool.blocks_for(context);
+  const std::string need = format_size(pool.block_size() * needed);
+  const std::string has = format_size(pool.block_size() * blocks.expected);
+  if (blocks.expected == 0) {
+    footprint.refuse(
+        "no_room_for_kv_cache",
+        fmt::format("The weights and the dummy run take all of the {} that utilization {} allows. "
+                    "Utilization has to go up, or the weights down.",
+                    format_size(rank.profile.budget), settings.utilization));
+  } else if (blocks.expected < needed) {
+    footprint.refuse("kv_cache_below_one_request",
+                     fmt::format("One request of {} tokens needs {} of KV cache, and the pool is "
+                                 "{}. The context has to go down, or utilization up.",
+                                 format_count(context.value), need, has));
+  } else if (pool.has_state() && settings.captures_graphs && settings.release >= charges_graphs &&
+             blocks.expected < settings.sequences) {
+    footprint.refuse("too_few_state_blocks",
+                     fmt::format("--max-num-seqs is {}, and the pool has state blocks for {}.",
+                                 settings.sequences, blocks.expected));
+  } else if (blocks.least < needed && settings.context) {
+    footprint.risk = fmt::format(
+        "one request of {} tokens needs {} of KV cache; the pool should be {}, but may be only {}",
+        format_count(context.value), need, has, format_size(pool.block_size() * blocks.least));
+  }
+}
+
+void check_free_memory(const Profile& profile, const Gpu& gpu, const Settings& settings,
+                       Footprint& footprint) {
+  const Bytes free = gpu.capacity() - gpu.driver - torch::cuda_context(gpu).expected;
+  const auto is_said = [](const Finding& finding) {
+    return finding.code == "budget_exceeds_free_memory";
+  };
+  if (free >= profile.budget || settings.release < checks_free_memory ||
+      std::ranges::any_of(footprint.findings, is_said))
+    return;
+  footprint.refuse(
+      "budget_exceeds_free_memory",
+      fmt::format("Utilization {} asks for {} of a GPU, and only {} is free. It has to go down.",
+                  settings.utilization, format_size(profile.budget), format_size(free)));
+}
+
+void list_rank(const Rank& rank, const Blocks& blocks, const Settings& settings, Device gpu,
+               Footprint& footprint) {
+  for (const Item& item : rank.profile.within) footprint.add(gpu, item);
+  const Bytes block = rank.pool.block_size();
+  const bool is_measured = !settings.pool && !settings.blocks;
+  Item pool{"kv_cache",
+            {block * blocks.expected, block * blocks.least, block * blocks.most,
+             is_measured ? Basis::estimated : Basis::exact},
+            fmt::format("{} blocks of {} tokens x {}{}", format_count(blocks.expected),
+                        rank.pool.block_tokens().value, format_size(block),
+                        is_measured ? fmt::format(": what the rest leaves of {} x {}",
+                                                  format_size(scaled(rank.profile.budget,
+                                                                     1 / settings.utilization)),
+                                                  settings.utilization)
+                                    : "")};
+  pool.fills_budget = is_measured;
+  footprint.add(gpu, std::move(pool));
+  for (const Item& item : rank.profile.beyond) footprint.add(gpu, item);
+  footprint.add(footprint.host(), {"weights", Figure::exact(rank.profile.offloaded),
+                                   "offloaded from a GPU, and pinned"});
+}
+
+void list_host(const Settings& settings, Footprint& footprint) {
+  const std::uint64_t workers = settings.parallelism.local_ranks();
+  const std::uint64_t replicas =
+      std::max<std::uint64_t>(settings.parallelism.data / settings.parallelism.nodes, 1);
+  // With one GPU for each replica, the worker is inside the engine's core process.
+  const std::uint64_t cores = workers > replicas ? replicas : 0;
+  torch::list_processes(
+      {settings.api_servers + cores, workers, settings.compiles && !settings.warm_compile_cache},
+      footprint);
+  torch::list_shared_memory(cores > 0 ? input_ring * cores + worker_ring * workers : Bytes{},
+                            workers, footprint);
+  const Bytes media = settings.media_cache * (settings.api_servers + replicas);
+  footprint.add(footprint.host(), {"media_cache", Figure::estimated(media, 0, 1),
+                                   "--mm-processor-cache-gb, for each API server and replica"});
+  footprint.add(footprint.host(),
+                {"kv_cache", Figure::exact(settings.offloaded_cache), "--kv-offloading-size"});
+}
+
+}  // namespace
+
+Result<Footprint> estimate(const Command& command, const Machine& machine, Library& library) {
+  Footprint footprint(machine.gpus.size());
+  const std::optional<Settings> read = TRY(read_settings(command, machine, library, footprint));
+  if (!read) return footprint;
+  const Settings& settings = *read;
+  const model::Checkpoint& checkpoint = *settings.checkpoint;
+  const torch::Parallelism& parallelism = settings.parallelism;
+  footprint.capacity = {
+      {}, settings.context.value_or(checkpoint.longest_context), settings.sequences};
+  if (!check_parallelism(checkpoint.spec, parallelism, machine, footprint)) return footprint;
+  const model::Layer& last = checkpoint.spec.layers.back();
+  if (settings.context_shards > 1 &&
+      (!last.attention ||
+       parallelism.tensor % (settings.context_shards * last.attention->kv_heads) != 0)) {
+    footprint.refuse(
+        "context_not_divisible",
+        "--decode-context-parallel-size times the KV heads has to divide --tensor-parallel-size.");
+  }
+
+  std::vector<Rank> ranks;
+  const std::uint64_t local = parallelism.local_ranks();
+  for (std::uint64_t i = 0; i < std::max(local, parallelism.tensor * parallelism.pipeline); ++i) {
+    const torch::Stage stage(checkpoint, parallelism, parallelism.stage_of(i));
+    ranks.push_back({profile(stage, settings, machine.gpus[i % local]), Pool(stage, settings)});
+  }
+  const Blocks blocks = count_blocks(ranks, settings);
+  Tokens& context = footprint.capacity.max_context;
+  const Rank& neediest = *std::ranges::max_element(
+      ranks, {}, [&](const Rank& rank) { return rank.pool.blocks_for(context); });
+  if (!settings.context) context = longest_fitting(neediest.pool, blocks.expected, context);
+  footprint.capacity.kv_tokens = neediest.pool.tokens_in(blocks.expected, context);
+  for (Device gpu = 0; gpu < local; ++gpu) {
+    check_free_memory(ranks[gpu].profile, machine.gpus[gpu], settings, footprint);
+    list_rank(ranks[gpu], blocks, settings, gpu, footprint);
+  }
+  check_start(neediest, blocks, settings, footprint);
+  list_host(settings, footprint);
+  footprint.findings.push_back(
+      {"unbounded_without_gateway", Severity::note,
+       "The peak leaves out what only a gateway can bound: the engine's own queue, and "
+       "prompt_logprobs, of which one request can kill it."});
+  return footprint;
+}
+
+}  // namespace oomless::engine::vllm

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <vector>
+
+#include "engine/vllm/settings.h"
+
+namespace oomless::engine::vllm {
+
+/// What one GPU holds beside the KV pool. vLLM measures most of it in a dummy run, and gives the
+/// rest of its budget to the pool.
+struct Profile {
+  Bytes budget;
+  std::vector<Item> within;  ///< The budget.
+  std::vector<Item> beyond;
+  Bytes offloaded;  ///< Weights that are in host RAM instead.
+
+  /// What is left for the pool.
+  [[nodiscard]] Figure rest() const;
+};
+
+[[nodiscard]] Profile profile(const torch::Stage& stage, const Settings& settings, const Gpu& gpu);
+
+}  // namespace oomless::engine::vllm

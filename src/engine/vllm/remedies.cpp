@@ -1,0 +1,47 @@
+#include "engine/torch/remedies.h"
+
+#include <algorithm>
+
+#include "engine/vllm/estimate.h"
+
+namespace oomless::engine::vllm {
+
+std::vector<Remedy> remedies(const Command& command, const Footprint& footprint,
+                             const Machine& machine, Library& library) {
+  Footprint ignored(machine.gpus.size());
+  const Settings settings = read_settings(command, machine, library, ignored).value().value();
+  const model::Checkpoint& checkpoint = *settings.checkpoint;
+  torch::RemedyMaker maker(aliases);
+  maker.add_idle_gpus("tensor-parallel-size", settings.parallelism, machine);
+  maker.add_fraction("gpu-memory-utilization", settings.utilization);
+  maker.add(
+      "max-num-seqs", halvings(settings.sequences, 16),
+      [before = settings.sequences](std::uint64_t count) { return cost_of_slots(count, before); });
+  maker.add("max-num-batched-tokens",
+            halvings(settings.batch.value, std::max<std::uint64_t>(settings.sequences, 1024)),
+            [](std::uint64_t /*tokens*/) { return "Long prompts are read in smaller pieces."; });
+  if (settings.media_cache > Bytes{})
+    maker.add("mm-processor-cache-gb", "0", "An image that is sent again is prepared again.");
+  if (!command.assumed.load) maker.add_context("max-model-len", footprint.capacity.max_context);
+  if (settings.cache_value_size > 1) maker.add("kv-cache-dtype", "fp8", cost_of_cache_type("fp8"));
+  if (checkpoint.quantization.empty() && !settings.loading.quantized_size) {
+    maker.add("quantization", "fp8", "8-bit weights change answers slightly.");
+  }
+  if (settings.compiles)
+    maker.add("enforce-eager", "", "Without compiling and CUDA graphs, answers come more slowly.");
+
+  std::vector<std::uint64_t> sizes =
+      countdown((checkpoint.size() / gibibytes(1).value).value + 1, 1);
+  std::ranges::reverse(sizes);
+  sizes.resize(std::min<std::size_t>(sizes.size(), 256));
+  maker.add(
+      "cpu-offload-gb", sizes,
+      [](std::uint64_t size) {
+        return fmt::format("{} GiB of weights cross the bus for every token, which is much slower.",
+                           size);
+      },
+      Remedy::Kind::offload);
+  return std::move(maker).take();
+}
+
+}  // namespace oomless::engine::vllm

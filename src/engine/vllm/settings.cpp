@@ -1,0 +1,224 @@
+#include "engine/vllm/settings.h"
+
+#include <algorithm>
+
+#include "base/quantity.h"
+#include "base/text.h"
+#include "engine/openai/json_text.h"
+
+namespace oomless::engine::vllm {
+namespace {
+
+using torch::Flags;
+
+/// Flags that leave memory as it is, or within the plan's ranges.
+constexpr std::string_view harmless =
+    "host *port uds root-path api-key ssl-* allow* middleware h11-* uvicorn-* *-log *log-* "
+    "*logging* "
+    "*metrics* *traces* *-docs *template* *parser* tool-* *tool-choice* *tokenizer* response-role "
+    "served-model-name seed trust-* download-dir code-revision hf-token config-format load-format "
+    "safetensors-* ignore-patterns use-tqdm-on-load *generation-config "
+    "enable-prompt-tokens-details "
+    "enable-request-id-headers enable-server-load-tracking enable-force-include-usage "
+    "return-tokens-as-token-ids sse-keep-alive-interval stream-interval shutdown-timeout "
+    "scheduling-policy scheduler-reserve-full-isl max-num-queued-* long-prefill-token-threshold "
+    "max-num-partial-prefills max-long-partial-prefills num-scheduler-steps "
+    "prefix-caching-hash-algo "
+    "max-logprobs logprobs-mode guided-decoding-* structured-outputs-config reasoning-config "
+    "distributed-* master-addr node-rank data-parallel-address data-parallel-backend "
+    "data-parallel-rank "
+    "data-parallel-start-rank *-lb headless numa-* disable-custom-all-reduce "
+    "max-parallel-loading-workers swap-space max-seq-len-to-capture calculate-kv-scales "
+    "enable-sleep-mode enable-expert-parallel attention-backend lora-modules max-cpu-loras "
+    "lora-dtype "
+    "fully-sharded-loras media-io-kwargs mm-processor-cache-type task runner convert pooler-config "
+    "disable-frontend-multiprocessing disable-cascade-attn kv-events-config device "
+    "max-cudagraph-capture-size cudagraph-capture-sizes cuda-graph-sizes";
+
+/// Bounds that keep the arithmetic meaningful. Real values are far below.
+constexpr std::uint64_t max_ranks = 4096;
+
+Bytes gigabytes_of(std::optional<double> count, double otherwise = 0) {
+  return scaled(gibibytes(1), count.value_or(otherwise));
+}
+
+Result<> read_parallelism(Flags& flags, Settings& settings) {
+  torch::Parallelism& parallelism = settings.parallelism;
+  parallelism.tensor = TRY(flags.count("tensor-parallel-size")).value_or(1);
+  parallelism.pipeline = TRY(flags.count("pipeline-parallel-size")).value_or(1);
+  parallelism.data = TRY(flags.count("data-parallel-size")).value_or(1);
+  if (parallelism.ranks() > max_ranks)
+    return fail("the command asks for more than {} GPUs", max_ranks);
+  parallelism.experts_span_replicas = true;
+  const std::uint64_t local =
+      TRY(flags.count("data-parallel-size-local")).value_or(parallelism.data);
+  parallelism.nodes =
+      TRY(flags.count("nnodes")).value_or(std::max<std::uint64_t>(parallelism.data / local, 1));
+  settings.context_shards = TRY(flags.count("decode-context-parallel-size")).value_or(1);
+  settings.api_servers = TRY(flags.count("api-server-count")).value_or(local);
+  return {};
+}
+
+Result<> read_context(Flags& flags, const Command& command, Settings& settings,
+                      Footprint& footprint) {
+  const Tokens longest = settings.checkpoint->longest_context;
+  if (is_one_of(flags.text("max-model-len").value_or(""), {"-1", "auto"})) return {};
+  const Tokens context{TRY(flags.count("max-model-len")).value_or(longest.value)};
+  settings.context = context;
+  if (context > longest && command.variable("VLLM_ALLOW_LONG_MAX_MODEL_LEN") != "1") {
+    footprint.refuse(
+        "context_beyond_training",
+        fmt::format("--max-model-len is more than the {} tokens that the model's config allows.",
+                    format_count(longest.value)));
+  }
+  return {};
+}
+
+// As `get_batch_defaults` in engine/arg_utils.py has it.
+Result<> read_batches(Flags& flags, const Gpu& gpu, Settings& settings, Footprint& footprint) {
+  const bool is_large = gpu.total >= gibibytes(70) && !contains(lower(gpu.name), "a100");
+  const bool is_larger = gpu.total >= gibibytes(160) && settings.release >= large_gpu_defaults;
+  std::uint64_t batch = is_larger ? 16384 : (is_large ? 8192 : 2048);
+  const Tokens context = settings.context.value_or(settings.checkpoint->longest_context);
+  const bool is_chunked =
+      flags.enabled("enable-chunked-prefill").value_or(settings.checkpoint->spec.causal);
+  if (!is_chunked) batch = std::max(batch, context.value);
+  settings.batch.value = TRY(flags.count("max-num-batched-tokens")).value_or(batch);
+  settings.sequences =
+      TRY(flags.count("max-num-seqs"))
+          .value_or(std::min<std::uint64_t>(is_large ? 1024 : 256, settings.batch.value));
+  if (settings.batch.value < settings.sequences || (!is_chunked && settings.batch < context)) {
+    footprint.refuse("batch_too_small",
+                     "--max-num-batched-tokens has to be at least --max-num-seqs, and without "
+                     "chunked prefill at least --max-model-len.");
+  }
+  const bool is_ahead =
+      flags.enabled("async-scheduling").value_or(settings.release >= second_runner_charges_graphs);
+  settings.batches_in_flight =
+      settings.release < second_model_runner
+          ? 1
+          : std::max<std::uint64_t>(settings.parallelism.pipeline, is_ahead ? 2 : 1);
+  return {};
+}
+
+Result<> read_pool(Flags& flags, Settings& settings, Footprint& footprint) {
+  settings.utilization = TRY(flags.number("gpu-memory-utilization"))
+                             .value_or(settings.release >= charges_graphs ? 0.92 : 0.90);
+  if (settings.utilization <= 0 || settings.utilization > 1)
+    return fail("--gpu-memory-utilization has to be above 0, and at most 1");
+  if (const auto size = TRY(flags.count("kv-cache-memory-bytes"))) settings.pool = Bytes{*size};
+  settings.blocks = TRY(flags.count("num-gpu-blocks-override"));
+  settings.block.value = TRY(flags.count("block-size")).value_or(settings.block.value);
+  const model::Checkpoint& checkpoint = *settings.checkpoint;
+  settings.cache_value_size = read_cache_type(flags, checkpoint, settings.loading, footprint);
+  const std::string state_type = flags.text("mamba-ssm-cache-dtype")
+                                     .value_or(flags.text("mamba-cache-dtype").value_or("auto"));
+  settings.state_value_size =
+      state_type == "float32" || (state_type == "auto" && checkpoint.has_f32_state)
+          ? 4
+          : settings.loading.value_size;
+  settings.prefix_caching = flags.enabled("enable-prefix-caching").value_or(false);
+  settings.hybrid_groups = !flags.enabled("disable-hybrid-kv-cache-manager").value_or(false) &&
+                           settings.release >= checks_free_memory;
+  return {};
+}
+
+Result<> read_speculation(Flags& flags, Library& library, Settings& settings,
+                          Footprint& footprint) {
+  const std::string config = TRY(flags.object("speculative-config"));
+  const auto either = [&](std::string_view flag, std::string_view key) {
+    return flags.text(flag).value_or(json::to_text(json::member(config, key)));
+  };
+  const std::string model = either("spec-model", "model");
+  const std::string method = either("spec-method", "method");
+  if (model.empty() && method.empty()) return {};
+  const std::int64_t listed =
+      json::to_integer(json::member(config, "num_speculative_tokens")).value_or(1);
+  settings.drafted_tokens =
+      TRY(flags.count("spec-tokens"))
+          .value_or(static_cast<std::uint64_t>(std::clamp<std::int64_t>(listed, 1, 1024)));
+  if (method.ends_with("mtp")) {
+    settings.loading.with_ahead = true;
+  } else if (method.starts_with("ngram") || method == "suffix" || model == "ngram") {
+    return {};
+  } else if (!model.empty() && is_one_of(method, {"", "draft_model", "eagle", "eagle3"})) {
+    settings.draft = TRY(library.checkpoint({model}));
+    for (const std::string& what : settings.draft->spec.unmodelled)
+      footprint.unmodelled.push_back(what + " of the draft model");
+    if (!settings.draft->spec.unmodelled.empty()) settings.draft = nullptr;
+  } else {
+    footprint.unmodelled.push_back("speculation by " + in_quotes(method));
+  }
+  return {};
+}
+
+Result<> read_extras(Flags& flags, Settings& settings) {
+  const std::string compilation = flags.text("compilation-config").value_or("").starts_with('{')
+                                      ? TRY(flags.object("compilation-config"))
+                                      : "";
+  settings.compiles = !flags.enabled("enforce-eager").value_or(false) &&
+                      flags.text("optimization-level") != "0" && !flags.enabled("O0");
+  for (const std::string_view level : {"O1", "O2", "O3"}) (void)flags.enabled(level);
+  settings.captures_graphs =
+      settings.compiles && json::member(compilation, "cudagraph_mode") != "\"NONE\"";
+  const std::uint64_t loras = TRY(flags.count("max-loras")).value_or(1);
+  settings.loras = flags.enabled("enable-lora").value_or(false) ? loras : 0;
+  settings.lora_rank = TRY(flags.count("max-lora-rank")).value_or(settings.lora_rank);
+
+  const std::string limits = flags.text("limit-mm-per-prompt").value_or("");
+  const bool takes_no_images =
+      json::member(limits, "image") == "0" || flags.text("limit-mm-per-prompt.image") == "0";
+  settings.loading.with_towers = !flags.enabled("language-model-only").value_or(false);
+  settings.encodes_media =
+      settings.loading.with_towers && !takes_no_images && !settings.checkpoint->towers.empty();
+  const Bytes media_cache = gigabytes_of(TRY(flags.number("mm-processor-cache-gb")), 4);
+  if (settings.encodes_media && !flags.enabled("disable-mm-preprocessor-cache"))
+    settings.media_cache = media_cache;
+  settings.offloaded_weights = gigabytes_of(TRY(flags.number("cpu-offload-gb")));
+  settings.offloaded_cache = gigabytes_of(TRY(flags.number("kv-offloading-size")));
+  return {};
+}
+
+Result<CheckpointName> name_model(Flags& flags, const Command& command) {
+  const std::string own = flags.text("model").value_or(flags.positional());
+  std::string overrides = TRY(flags.object("hf-overrides"));
+  if (const std::string rope = TRY(flags.object("rope-scaling")); !rope.empty()) {
+    overrides = json::edited(overrides, {{"rope_scaling", rope}});
+  }
+  return CheckpointName{command.assumed.model.empty() ? own : command.assumed.model,
+                        flags.text("revision").value_or(""), overrides};
+}
+
+}  // namespace
+
+Result<std::optional<Settings>> read_settings(const Command& command, const Machine& machine,
+                                              Library& library, Footprint& footprint) {
+  Flags flags = TRY(Flags::read(command, aliases, library));
+  Settings settings{.release = torch::parse_release(command.assumed.release).value_or(newest_known),
+                    .warm_compile_cache = command.assumed.warm_compile_cache};
+  footprint.engine =
+      fmt::format("vLLM {}.{}", settings.release / 10000, settings.release / 100 % 100);
+  settings.checkpoint = TRY(
+      torch::introduce(TRY(name_model(flags, command)), machine.gpus.empty(), library, footprint));
+  if (settings.checkpoint == nullptr) return std::nullopt;
+  settings.loading = TRY(read_loading(flags, *settings.checkpoint, footprint));
+  TRY(read_parallelism(flags, settings));
+  TRY(read_context(flags, command, settings, footprint));
+  TRY(read_batches(flags, machine.gpus.front(), settings, footprint));
+  TRY(read_pool(flags, settings, footprint));
+  TRY(read_speculation(flags, library, settings, footprint));
+  TRY(read_extras(flags, settings));
+  name_unread(flags,
+              fmt::format("{} limit-mm-per-prompt compilation-config disable-mm-preprocessor-cache",
+                          harmless),
+              footprint);
+  for (const std::string_view name :
+       {"VLLM_PP_LAYER_PARTITION", "VLLM_MLA_DISABLE", "VLLM_CPU_KVCACHE_SPACE"}) {
+    if (command.variable(name).value_or("0") != "0") footprint.unmodelled.emplace_back(name);
+  }
+  if (command.variable("VLLM_USE_V1") == "0")
+    footprint.unmodelled.emplace_back("the old engine of VLLM_USE_V1=0");
+  return settings;
+}
+
+}  // namespace oomless::engine::vllm

@@ -1,0 +1,42 @@
+#include "base/quantity.h"
+#include "base/text.h"
+#include "model/checkpoint.h"
+#include "model/config_view.h"
+#include "model/header_reader.h"
+
+namespace oomless::model {
+
+Result<std::vector<StoredTensor>> read_safetensors(ByteSource& source) {
+  HeaderReader reader(source, max_safetensors_header);
+  const auto size = TRY(reader.number<std::uint64_t>());
+  if (size > max_safetensors_header.value) {
+    const std::string_view start(reinterpret_cast<const char*>(&size), sizeof size);
+    if (start == "version ") return fail("this is a Git LFS pointer, not the weights");
+    return fail("this is not a safetensors file: its header claims {}", format_size(Bytes{size}));
+  }
+  const nlohmann::json header = TRY(at("its header", parse_object(TRY(reader.take(size)))));
+  const std::uint64_t data = source.size() - reader.position();
+
+  std::vector<StoredTensor> tensors;
+  for (const auto& [name, entry] : header.items()) {
+    if (name == "__metadata__") continue;
+    Result<> status;
+    const ConfigView view(entry, status);
+    const nlohmann::json& offsets = view.any({"data_offsets"});
+    const bool has_extent = offsets.is_array() && offsets.size() == 2 &&
+                            offsets[0].is_number_unsigned() && offsets[1].is_number_unsigned() &&
+                            offsets[0] <= offsets[1];
+    if (!has_extent) return fail("tensor {} has no extent", in_quotes(name));
+    if (offsets[1].get<std::uint64_t>() > data) {
+      return fail("the file is cut short: tensor {} ends beyond it", in_quotes(name));
+    }
+    const Bytes bytes{offsets[1].get<std::uint64_t>() - offsets[0].get<std::uint64_t>()};
+    const std::string type = view.text({"dtype"});
+    const bool is_float = is_one_of(type, {"F16", "BF16", "F32"}) && !contains(name, "scale");
+    tensors.push_back({name, is_float ? bytes.value / (type == "F32" ? 4 : 2) : 0, bytes,
+                       view.any({"shape"}).size() > 1, is_float});
+  }
+  return tensors;
+}
+
+}  // namespace oomless::model
