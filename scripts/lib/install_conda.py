@@ -1,4 +1,4 @@
-"""Install one conda-forge package, with no conda client: install_conda.py SPEC PREFIX CACHE."""
+"""Install from conda-forge, with no conda client: install_conda.py SPEC[;SPEC] PREFIX CACHE."""
 
 import asyncio
 import os
@@ -8,10 +8,10 @@ from pathlib import Path
 from rattler import Gateway, VirtualPackage, install, solve
 
 
-async def main(spec: str, prefix: Path, cache: Path) -> None:
+async def main(specs: str, prefix: Path, cache: Path) -> None:
     records = await solve(
         ["conda-forge"],
-        [spec],
+        specs.split(";"),
         gateway=Gateway(cache_dir=cache / "index"),
         virtual_packages=VirtualPackage.detect(),
     )

@@ -32,5 +32,15 @@ need_program() {
   PATH=$PATH:$prefix/bin
 }
 
+# PyPI's PyTorch brings gigabytes of CUDA libraries, so conda-forge's stands under Transformers.
+need_transformers() {
+  command -v transformers >/dev/null && return
+  need_program torchrun 'pytorch-cpu ==2.13.0;python ==3.11.*;pip'
+  command -v transformers >/dev/null && return
+  local list=scripts/requirements/transformers.txt
+  announce "from PyPI, beside that PyTorch: $(xargs <"$list")"
+  "$(dirname "$(command -v torchrun)")/python" -m pip install --quiet -r "$list"
+}
+
 need_ollama() { need_program ollama 'ollama ==0.24.0 cpu*'; }
 need_llama_server() { need_program llama-server 'llama.cpp ==9222 cpu*'; }

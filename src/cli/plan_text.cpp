@@ -26,7 +26,9 @@ std::string overview(const engine::Footprint& footprint, const engine::Machine& 
       fmt::format("{}: {} tokens in all, {} in one request, {} at once", footprint.engine,
                   format_count(capacity.kv_tokens.value), format_count(capacity.max_context.value),
                   capacity.max_sequences);
-  if (machine.gpus.empty()) {
+  if (capacity.kv_tokens == Tokens{}) {
+    engine = footprint.engine;
+  } else if (machine.gpus.empty()) {
     engine += ", on the CPU";
   } else if (footprint.layers > 0) {
     engine += fmt::format(", {} of {} layers on GPUs", footprint.gpu_layers, footprint.layers);
@@ -171,13 +173,12 @@ std::string to_text(const PlanView& view, const report::Style& style) {
   text += overview(footprint, view.machine);
   for (engine::Device device = 0; device < footprint.devices.size() && !footprint.model.empty();
        ++device) {
-    if (device > 0 && device < footprint.host() && is_alike(view, device - 1, device)) {
-      text += fmt::format("\n{}: the same\n",
-                          style.paint(Tone::strong, plan::name_of(device, view.machine)))
-                  .substr(device > 1 && is_alike(view, device - 2, device) ? 1 : 0);
-      continue;
-    }
     text += device_heading(view, device, style) + device_table(view, device, style);
+    const engine::Device first = device;
+    while (device + 1 < footprint.host() && is_alike(view, first, device + 1)) ++device;
+    if (device == first + 1) text += fmt::format("  GPU {} is the same.\n", device);
+    if (device > first + 1)
+      text += fmt::format("  GPUs {} to {} are the same.\n", first + 1, device);
   }
   return text + grid_table(view, style) + suggestions_text(view.plan, style) +
          findings_text(view.plan, style);

@@ -98,7 +98,7 @@ Result<model::Checkpoint> read_folder(const Folder& folder, std::string_view con
                                       const std::string& overrides) {
   if (!folder.has(config_name)) {
     const auto is_gguf = [](const std::string& name) { return name.ends_with(".gguf"); };
-    return fail("it has no {}{}", config_name,
+    return fail("the folder has no {}{}", config_name,
                 std::ranges::any_of(folder.names, is_gguf)
                     ? ", but GGUF files, which are for llama.cpp"
                     : "");

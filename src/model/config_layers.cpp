@@ -126,10 +126,11 @@ class LayerReader {
     }
     const std::uint64_t state = config_.required({"mamba_d_state", "ssm_state_size", "state_size"});
     const std::uint64_t heads = number({"mamba_n_heads", "mamba_num_heads", "num_heads"});
-    const std::uint64_t inner =
-        config_.has({"mamba_head_dim"})
-            ? times(heads, number({"mamba_head_dim"}))
-            : number({"mamba_d_ssm"}, times(number({"mamba_expand", "expand"}, 2), width));
+    std::uint64_t inner =
+        number({"mamba_d_ssm"}, times(number({"mamba_expand", "expand"}, 2), width));
+    if (config_.has({"mamba_head_dim"})) inner = times(heads, number({"mamba_head_dim"}));
+    if (family_.has(Family::recurrent_only) && heads == 0)
+      inner = number({"intermediate_size"}, inner);
     const std::uint64_t convolved =
         inner + (heads > 0 ? 2 * times(number({"mamba_n_groups", "n_groups"}, 1), state) : 0);
     const nlohmann::json& rank = config_.any({"mamba_dt_rank", "time_step_rank"});
@@ -145,6 +146,9 @@ class LayerReader {
 
   [[nodiscard]] bool has_experts(std::size_t i, Part part) const {
     if (family_.has(Family::one_part_a_layer)) return part == Part::experts_only;
+    if (config_.flag({"enable_moe_block"}) == false) return false;
+    const nlohmann::json& types = config_.any({"mlp_layer_types"});
+    if (types.is_array() && i < types.size() && types[i] == "dense") return false;
     const std::uint64_t step = number({"decoder_sparse_step", "interleave_moe_layer_step"}, 1);
     const std::uint64_t period = number({"expert_layer_period", "moe_layer_freq"}, 1);
     return number({"n_routed_experts", "num_local_experts", "num_experts"}) > 1 && step > 0 &&
@@ -193,8 +197,18 @@ class LayerReader {
 }  // namespace
 
 void read_layers(const ConfigView& config, const Family& family, Spec& spec) {
-  LayerReader reader(config, family, spec);
-  for (std::size_t i = 0; i < spec.layers.size(); ++i) spec.layers[i] = reader.read(i);
+  for (std::size_t i = 0; i < spec.layers.size(); ++i)
+    spec.layers[i] = LayerReader(config, family, spec).read(i);
+  // Some layers may have values of their own, under their numbers.
+  for (const auto& [key, own] : config.any({"per_layer_config"}).items()) {
+    const std::optional<std::size_t> i = parse_number<std::size_t>(key);
+    if (!i || *i >= spec.layers.size() || !own.is_object()) continue;
+    nlohmann::json merged = own;
+    for (const auto& [name, value] : config.object().items()) {
+      if (name != "per_layer_config" && name != "global_head_dim") merged.emplace(name, value);
+    }
+    spec.layers[*i] = LayerReader(config.beside(merged), family, spec).read(*i);
+  }
 }
 
 }  // namespace oomless::model

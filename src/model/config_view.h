@@ -35,6 +35,9 @@ class ConfigView {
   [[nodiscard]] std::string text(Names names) const;
   [[nodiscard]] ConfigView child(Names names) const { return {any(names), status_}; }
 
+  /// Another object, whose faults are remembered in the same place.
+  [[nodiscard]] ConfigView beside(const nlohmann::json& other) const { return {other, status_}; }
+
   /// Whether the member is a list that holds `number`.
   [[nodiscard]] bool lists(std::string_view name, std::uint64_t number) const;
 

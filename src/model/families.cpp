@@ -10,8 +10,7 @@ namespace {
 
 using F = Family;
 
-// As the classes of Transformers have them. bench/transformers_check.py checks most rows against
-// it.
+// As the classes of Transformers have them. bench/transformers_check.py checks them.
 constexpr auto families = std::to_array<Family>({
     {"deepseek_v2 deepseek_v3 exaone glm glm4 glm4_moe glm4_moe_lite granite granitemoe "
      "granitemoehybrid internlm2 jamba kimi_k2 llama minimax_m2 olmo olmo2 olmoe qwen2 qwen2_5_vl "

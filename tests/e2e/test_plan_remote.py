@@ -1,11 +1,6 @@
-"""Models on the Hub and at URLs. The server here follows the Hub's API, redirects included."""
+"""GGUF models on the Hub and at URLs."""
 
 import json
-import re
-import threading
-from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import quote, unquote
 
 import pytest
 
@@ -13,84 +8,18 @@ from differential import free_port
 from harness import oomless
 from hollow_gguf import write_gguf
 from live_engine import geometry_of
-
-TOKEN = "hf_secret"
-
-
-class Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-
-    def answer(self, status, body=b"", **headers):
-        self.send_response(status)
-        for name, value in ({"Content_Length": len(body)} | headers).items():
-            self.send_header(name.replace("_", "-"), value)
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, *_):
-        pass
-
-
-class Hub(Handler):
-    def do_GET(self):
-        files, path = self.server.files, unquote(self.path)
-        repository = re.match(r"/(?:api/models/)?([^/]+/[^/]+)", path)[1]
-        name = path.partition("/resolve/main/")[2].partition("?")[0]
-        if repository not in ("org/open", "org/gated"):
-            self.answer(401, X_Error_Code="RepoNotFound")
-        elif path.startswith("/api/"):  # One file a page.
-            page = int(path.partition("cursor=")[2] or 0)
-            name = sorted(files)[page]
-            entry = {"type": "file", "path": name, "size": files[name].stat().st_size}
-            url = f"{self.server.url}/api/models/{repository}/tree/main?cursor={page + 1}"
-            more = {"Link": f'<{url}>; rel="next"'} if page + 1 < len(files) else {}
-            self.answer(200, json.dumps([entry]).encode(), **more)
-        elif repository == "org/gated" and self.headers["Authorization"] != f"Bearer {TOKEN}":
-            self.answer(401, X_Error_Code="GatedRepo")
-        elif name not in files:
-            self.answer(404, X_Error_Code="EntryNotFound")
-        else:
-            self.answer(302, Location=f"{self.server.storage.url}/{quote(name)}")
-
-
-class Storage(Handler):
-    def do_GET(self):
-        path = self.server.files[unquote(self.path[1:])]
-        self.server.tokens.append(self.headers["Authorization"])
-        if not self.server.knows_ranges:
-            return self.answer(200, path.read_bytes())
-        first, last = map(int, re.findall(r"\d+", self.headers["Range"]))
-        with path.open("rb") as file:
-            file.seek(first)
-            body = file.read(last - first + 1)
-        self.server.sent += len(body)
-        extent = f"bytes {first}-{first + len(body) - 1}/{path.stat().st_size}"
-        return self.answer(206, body, Content_Range=extent)
-
-
-@contextmanager
-def serving(handler, **state):
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        vars(server).update(state, url=f"http://127.0.0.1:{server.server_port}")
-        server.handle_error = lambda *_: None  # A client may hang up once it has enough.
-        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-        yield server
-        server.shutdown()
+from loopback_hub import TOKEN, hub_with
 
 
 @pytest.fixture
 def hub(hollow, tmp_path):
     files = {"m-Q4_K_M.gguf": hollow("llama-3.1-8b"), "small one/m-Q2_K.gguf": hollow("tiny")}
-    with (
-        serving(Storage, files=files, tokens=[], sent=0, knows_ranges=True) as storage,
-        serving(Hub, files=files, storage=storage) as server,
-    ):
-        server.env = {"HF_ENDPOINT": server.url, "HF_HOME": str(tmp_path), "no_proxy": "*"}
+    with hub_with(files, tmp_path) as server:
         yield server
 
 
 def ask(hub, *words, memory="64GiB", **env):
-    options = ["--json", "--gpus", 0, "--host-memory", memory]
+    options = ["--json", "--engine", "llama.cpp", "--gpus", 0, "--host-memory", memory]
     return oomless("plan", *options, *words, env=hub.env | env)
 
 

@@ -180,6 +180,7 @@ Result<Footprint> estimate(const Command& command, const Machine& machine, Libra
   torch::list_processes({2, local, settings.compiles}, footprint);
   torch::list_shared_memory(mebibytes(100), local, footprint);
 
+  if (torch::refuse_oversized_weights(machine, footprint)) return footprint;
   if (pools.tokens == Tokens{} || footprint.capacity.max_sequences == 0) {
     footprint.refuse("no_room_for_kv_cache",
                      fmt::format("The weights take all that --mem-fraction-static {} allows. It "

@@ -101,6 +101,21 @@ Figure cuda_context(const Gpu& gpu) {
   return Figure::estimated(mebibytes(gpu.is_hopper_class ? 520 : 385), 0.5, 1.15);
 }
 
+bool refuse_oversized_weights(const Machine& machine, Footprint& footprint) {
+  for (Device device = 0; device < machine.gpus.size(); ++device) {
+    const Gpu& gpu = machine.gpus[device];
+    const Bytes weights = footprint.size_of(device, "weights").expected;
+    const Bytes usable = gpu.total - gpu.driver - cuda_context(gpu).expected;
+    if (weights <= usable) continue;
+    footprint.refuse("weights_too_large",
+                     fmt::format("The weights need {} on GPU {}, of which {} is usable. No share "
+                                 "of it is enough: it takes more GPUs, or smaller weights.",
+                                 format_size(weights), device, format_size(usable)));
+    return true;
+  }
+  return false;
+}
+
 Figure lora_slots(const Stage& stage, std::uint64_t loras, std::uint64_t rank) {
   const std::uint64_t width = stage.checkpoint.spec.width;
   const std::uint64_t tensor = stage.parallelism.tensor;

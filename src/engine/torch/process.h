@@ -30,6 +30,9 @@ void name_unread(const Flags& flags, std::string_view harmless, Footprint& footp
 /// What is gone of a GPU before the engine first looks: the CUDA context.
 [[nodiscard]] Figure cuda_context(const Gpu& gpu);
 
+/// Refuses the command where the weights alone are more than a GPU has. False if they are not.
+[[nodiscard]] bool refuse_oversized_weights(const Machine& machine, Footprint& footprint);
+
 /// What `loras` adapters of that rank take on each GPU of a stage.
 [[nodiscard]] Figure lora_slots(const Stage& stage, std::uint64_t loras, std::uint64_t rank);
 

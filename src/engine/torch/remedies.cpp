@@ -1,5 +1,7 @@
 #include "engine/torch/remedies.h"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
 namespace oomless::engine::torch {
@@ -41,9 +43,13 @@ void RemedyMaker::add_idle_gpus(std::string_view flag, const Parallelism& parall
        size *= 2) {
     if (size != parallelism.tensor) sizes.push_back(size);
   }
+  std::reverse(sizes.begin(), std::ranges::upper_bound(sizes, parallelism.tensor));
   add(
       flag, sizes,
-      [](std::uint64_t size) { return fmt::format("The model is split over {} GPUs.", size); },
+      [](std::uint64_t size) {
+        return size == 1 ? "The model is on one GPU."
+                         : fmt::format("The model is split over {} GPUs.", size);
+      },
       Remedy::Kind::split);
 }
 

@@ -175,7 +175,8 @@ Result<Footprint> estimate(const Command& command, const Machine& machine, Libra
     check_free_memory(ranks[gpu].profile, machine.gpus[gpu], settings, footprint);
     list_rank(ranks[gpu], blocks, settings, gpu, footprint);
   }
-  check_start(neediest, blocks, settings, footprint);
+  if (!torch::refuse_oversized_weights(machine, footprint))
+    check_start(neediest, blocks, settings, footprint);
   list_host(settings, footprint);
   footprint.findings.push_back(
       {"unbounded_without_gateway", Severity::note,

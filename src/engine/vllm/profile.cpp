@@ -18,8 +18,8 @@ std::uint64_t sampler_bytes(int release) {
 constexpr Bytes fixed_activations = mebibytes(45);
 
 /// The share of the sampler's memory that its second warm-up, after the pool has been made, may
-/// need afresh. Starts that failed there set it.
-constexpr double warm_up_share = 0.55;
+/// need afresh. One start failed there with 0.60 left, and one passed with 0.66.
+constexpr double warm_up_share = 0.62;
 
 /// Kernels' own memory, and between GPUs the buffers for all-reduce.
 Bytes outside_torch(const Settings& settings, const Gpu& gpu) {
@@ -30,6 +30,21 @@ Bytes outside_torch(const Settings& settings, const Gpu& gpu) {
     return mebibytes(is_larger ? 2160 : 560);
   if (settings.parallelism.pipeline > 1) return mebibytes(70);
   return mebibytes(is_larger ? 256 : 135);
+}
+
+/// NCCL is set up before the engine first looks at the GPU, so this part is outside the budget.
+Bytes first_communicator(const Settings& settings, const Gpu& gpu) {
+  if (settings.parallelism.ranks() == 1) return {};
+  return mebibytes(gpu.is_hopper_class ? 256 : 120);
+}
+
+/// How far above their estimate graphs have been seen, by what made them so.
+double graphs_spread(const Settings& settings, const Gpu& gpu) {
+  const torch::Parallelism& parallelism = settings.parallelism;
+  if (settings.release < leaner_graphs) return 3;
+  if (parallelism.tensor > 1 && !gpu.is_hopper_class) return 2.5;
+  if (parallelism.data > 1 || (settings.cache_value_size == 1 && !gpu.is_hopper_class)) return 1.8;
+  return parallelism.pipeline > 1 ? 1.5 : 1.25;
 }
 
 Bytes sampler(const torch::Stage& stage, const Settings& settings) {
@@ -107,15 +122,17 @@ Profile profile(const torch::Stage& stage, const Settings& settings, const Gpu& 
   made.within.push_back({"runtime",
                          {outside, outside / 2, outside + mebibytes(120), Basis::estimated},
                          format_size(outside) + " for kernels and all-reduce buffers"});
-  made.beyond.push_back({"runtime", Figure::exact(gpu.driver) + torch::cuda_context(gpu),
-                         "the driver and the CUDA context, outside the budget"});
+  made.beyond.push_back(
+      {"runtime",
+       Figure::exact(gpu.driver + first_communicator(settings, gpu)) + torch::cuda_context(gpu),
+       "the driver, the CUDA context and NCCL, outside the budget"});
 
   const bool are_charged =
       settings.release >= second_runner_charges_graphs ||
       (settings.release >= charges_graphs && settings.release < second_model_runner);
   const Bytes graphs = settings.captures_graphs ? stage.graphs(settings.sequences) : Bytes{};
   (are_charged ? made.within : made.beyond)
-      .push_back({"cuda_graphs", Figure::estimated(graphs, 0.3, 1.25),
+      .push_back({"cuda_graphs", Figure::estimated(graphs, 0.3, graphs_spread(settings, gpu)),
                   fmt::format("for {} layers, {} the budget", stage.layers.size(),
                               are_charged ? "within" : "outside")});
   // The old sampler's memory is so much more than a later run needs that it has room to spare.

@@ -10,6 +10,7 @@ namespace oomless::engine::vllm {
 // Releases, as `torch::parse_release` numbers them, from which a rule holds.
 inline constexpr int oldest_known = 800;
 inline constexpr int checks_free_memory = 901;
+inline constexpr int leaner_graphs = 1100;
 inline constexpr int lean_sampler = 1700;
 inline constexpr int larger_runtime = 1800;
 inline constexpr int compiles_within_profile = 1900;

@@ -1,0 +1,214 @@
+"""`plan` for vLLM, SGLang and Transformers."""
+
+import json
+import shlex
+
+import pytest
+
+from harness import oomless
+
+GIB = 2**30
+LLAMA = "vllm serve llama-3.1-8b"
+SGLANG = "python -m sglang.launch_server --model-path llama-3.1-8b"
+
+
+def plan(options, command):
+    words = shlex.split(command) if isinstance(command, str) else command
+    result = oomless("plan", "--json", "--host-memory", "1TiB", *options.split(), "--", *words)
+    assert result.returncode in (0, 1), result.stderr
+    return json.loads(result.stdout)
+
+
+def tokens(options, command):
+    return plan(options, command)["capacity"]["kv_tokens"]
+
+
+def size(answer, item, device=0):
+    return answer["devices"][device]["items"].get(item, {"bytes": 0})["bytes"]
+
+
+def codes(answer):
+    return {finding["code"] for finding in answer["findings"]}
+
+
+# Figures of public start-up logs (docs/measurements.md names their sources).
+@pytest.mark.parametrize(
+    ("options", "command", "logged"),
+    [
+        ("--gpu L4 --engine-version 0.11.0", f"{LLAMA} --max-model-len 32000 "
+         "--gpu-memory-utilization 0.92 --max-num-seqs 128", 38944),
+        ("--gpu 4090 --compile-cache warm", "vllm serve qwen3-8b --max-model-len 32768 "
+         "--gpu-memory-utilization 0.9", 36480),
+        ("--gpu H100 --gpus 4 --engine-version 0.19.0", "vllm serve llama-4-scout -tp 4 "
+         "--max-model-len 8192 --gpu-memory-utilization 0.95", 365968),
+    ],
+)  # fmt: skip
+def test_the_pool_is_near_the_logged_one(options, command, logged):
+    assert tokens(options, command) == pytest.approx(logged, rel=0.05)
+
+
+def test_a_start_that_fails_in_its_warm_up_is_not_called_fits():
+    command = "vllm serve gpt-oss-20b --max-model-len 8192 --gpu-memory-utilization 0.95"
+    answer = plan("--gpu H100 --engine-version 0.19.0", command)
+    assert answer["verdict"] == "tight"
+    assert "--gpu-memory-utilization goes down" in answer["suggestions"][0]["costs"]
+
+
+def test_a_pool_below_one_request_raises_utilization():
+    answer = plan("--gpu 4090", f"{LLAMA} --max-model-len 32K --gpu-memory-utilization 0.8")
+    assert answer["verdict"] == "does_not_fit" and "kv_cache_below_one_request" in codes(answer)
+    assert "--gpu-memory-utilization goes up" in answer["suggestions"][0]["costs"]
+
+
+@pytest.mark.parametrize(
+    ("options", "command"),
+    [
+        ("--gpu 4090", LLAMA),
+        ("--gpu T4", LLAMA),
+        ("--gpu A100-80GB --gpus 4", "vllm serve llama-3.3-70b"),
+        ("--gpu L40S --gpus 4", "vllm serve llama-3.3-70b"),
+        ("--gpu H100", "vllm serve qwen3-next-80b-a3b"),
+        ("--gpu 4090", f"{SGLANG} --mem-fraction-static 0.99"),
+        ("--gpu 4090", f"{SGLANG} --mem-fraction-static 0.5"),
+        ("--gpu 4090", "transformers serve llama-3.1-8b --attn-implementation eager"),
+    ],
+)
+def test_every_suggestion_fits(options, command):
+    answer = plan(options, command)
+    assert answer["verdict"] != "fits" and answer["suggestions"]
+    for suggestion in answer["suggestions"]:
+        assert plan(options, suggestion["command"])["verdict"] == "fits", suggestion
+
+
+def test_a_cold_compile_cache_shrinks_the_pool():
+    assert tokens("--gpu 4090", LLAMA) < tokens("--gpu 4090 --compile-cache warm", LLAMA)
+
+
+def test_the_default_utilization_rises_with_the_release():
+    for version, default in (("0.19.1", 0.9), ("0.20.0", 0.92)):
+        options = f"--gpu H100 --engine-version {version}"
+        given = tokens(options, f"{LLAMA} --gpu-memory-utilization {default}")
+        assert tokens(options, LLAMA) == given
+    assert "other_release" in codes(plan("--gpu H100 --engine-version 0.99.0", LLAMA))
+
+
+def test_kv_heads_are_copied_once_there_are_more_gpus_than_heads():
+    def token_size(gpus, flags=""):
+        answer = plan(f"--gpu H200 --gpus {gpus}", f"vllm serve qwen3-30b-a3b -tp {gpus} {flags}")
+        return size(answer, "kv_cache") / answer["capacity"]["kv_tokens"]
+
+    whole = 48 * 2 * 4 * 128 * 2
+    assert [token_size(n) for n in (1, 4, 8)] == [whole, whole / 4, whole / 4]
+    assert token_size(8, "-dcp 2") == whole / 8
+    assert token_size(1, "--kv-cache-dtype fp8") == whole / 2
+
+
+def test_a_pipeline_puts_the_ends_on_its_first_and_last_stage():
+    answer = plan("--gpu H100 --gpus 4", f"{LLAMA} -pp 4")
+    first, second, third, last = (size(answer, "weights", gpu) for gpu in range(4))
+    assert second == third
+    assert first - second == pytest.approx(128256 * 4096 * 2) == last - third
+
+
+def test_data_parallel_ranks_have_a_pool_each():
+    both = tokens("--gpu A100-80GB --gpus 2", f"{LLAMA} -dp 2")
+    assert both == pytest.approx(tokens("--gpu A100-80GB", LLAMA), rel=0.01)
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--enable-lora --max-loras 4 --max-lora-rank 64",
+        """--speculative-config '{"model": "llama-3.2-1b", "num_speculative_tokens": 3}'""",
+        "--dtype float32",
+    ],
+)
+def test_what_is_loaded_beside_the_model_comes_out_of_the_pool(flags):
+    assert tokens("--gpu H100", f"{LLAMA} {flags}") < 0.99 * tokens("--gpu H100", LLAMA)
+
+
+def test_offloaded_weights_move_to_the_host():
+    plain, offloaded = (plan("--gpu L4", f"{LLAMA} {f}") for f in ("", "--cpu-offload-gb 4"))
+    assert size(plain, "weights") - size(offloaded, "weights") == 4 * GIB
+    assert size(offloaded, "weights", -1) == 4 * GIB
+
+
+def test_flags_are_read_as_argparse_reads_them(tmp_path):
+    config = tmp_path / "vllm.yaml"
+    config.write_text("model: llama-3.1-8b\nmax_model_len: 8192\nkv-cache-dtype: fp8\n")
+    spellings = [
+        f"{LLAMA} --max-model-len 8K --kv-cache-dtype fp8",
+        f"{LLAMA} --max_model_len=8192 --kv_cache_dtype=fp8",
+        f"python -m vllm.entrypoints.openai.api_server --config {config}",
+    ]
+    capacities = [plan("--gpu L4", command)["capacity"] for command in spellings]
+    assert capacities[0]["max_context"] == 8192 and capacities.count(capacities[0]) == 3
+
+
+@pytest.mark.parametrize(
+    ("command", "named"),
+    [
+        (f"{LLAMA} --novel-memory-flag 2", "--novel-memory-flag"),
+        (f"{LLAMA} --kv-cache-dtype novel4", "novel4"),
+        (f"{LLAMA} --quantization novel_bits", "novel_bits"),
+        (f"{SGLANG} --enable-novel-cache", "--enable-novel-cache"),
+        ("transformers serve llama-3.1-8b --novel", "--novel"),
+    ],
+)
+def test_what_is_not_modelled_is_unknown_and_named(command, named):
+    answer = plan("--gpu H100", command)
+    assert answer["verdict"] == "unknown" and named in answer["summary"]
+    assert answer["devices"][0]["peak_bytes"] is None
+
+
+@pytest.mark.parametrize(
+    "flags",
+    ["-tp 3", "-tp 8", "--max-model-len 200000", "--gpu-memory-utilization 1", "-q awq"],
+)
+def test_the_engines_own_refusals_are_predicted(flags):
+    answer = plan("--gpu H100 --gpus 4", f"{LLAMA} {flags}")
+    assert answer["verdict"] == "does_not_fit" and answer["summary"].startswith("Will not start")
+
+
+def test_several_gpus_need_shared_memory():
+    assert plan("--gpu H100", LLAMA)["shared_memory_bytes"] == 0
+    assert plan("--gpu H100 --gpus 2", f"{LLAMA} -tp 2")["shared_memory_bytes"] > 640 * 2**20
+
+
+def test_two_replicas_overlap_only_with_half_a_gpu_each():
+    assert plan("--gpu H100 --overlap", LLAMA)["verdict"] == "does_not_fit"
+    assert (
+        plan("--gpu H100 --overlap", f"{LLAMA} --gpu-memory-utilization .45")["verdict"] == "fits"
+    )
+
+
+def test_keys_are_not_repeated_in_suggestions():
+    result = oomless("plan", "--gpu", "L4", "--", *LLAMA.split(), "--api-key", "sk-secret")
+    assert "--max-model-len" in result.stdout and "sk-secret" not in result.stdout
+
+
+def test_every_choice_of_gpus_carries_the_load():
+    load = "--context 32K --users 8"
+    result = oomless(
+        "plan", "--json", "--any-gpu", *load.split(), "--", "vllm", "serve", "qwen3-32b"
+    )
+    choices = json.loads(result.stdout)["choices"]
+    assert {"H100 80GB", "RTX 4090"} <= {choice["gpu"] for choice in choices}
+    for choice in choices:
+        answer = plan(
+            f"--gpu {choice['gpu'].replace(' ', '-')} --gpus {choice['gpus']}", choice["command"]
+        )
+        assert answer["verdict"] == "fits" and answer["capacity"]["kv_tokens"] >= 8 * 32768
+
+
+def test_transformers_keywords_move_the_cache():
+    def answer(keywords):
+        options = f"--gpu H100 --context 8K --users 2 --with {keywords}"
+        return plan(options, "transformers serve llama-3.1-8b")
+
+    whole = 2 * 8192 * 32 * 4096
+    assert size(answer("cache_implementation=static"), "kv_cache") == whole
+    assert size(answer("cache_implementation=offloaded"), "kv_cache", -1) == whole
+    assert whole / 4 < size(answer("cache_implementation=quantized"), "kv_cache") < whole / 3
+    assert size(answer("logits_to_keep=0"), "output") > 2 * 8192 * 128256 * 4
+    assert size(answer("device_map=cpu"), "weights") == 0
