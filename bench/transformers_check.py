@@ -29,7 +29,7 @@ def main() -> None:
             plans = {cache: planned(folder / name, cache) for cache in ("dynamic", "static")}
             wrong = {c: (p["cache"], real[c]) for c, p in plans.items() if p["cache"] != real[c]}
             exact += not wrong
-            alone = shutil.copy(folder / name / "config.json", folder / "alone.json")
+            alone = Path(shutil.copy(folder / name / "config.json", folder / "alone.json"))
             by_headers = plans["dynamic"]["weights"] / real["weights"] - 1
             errors.append(planned(alone, "dynamic")["weights"] / real["weights"] - 1)
             print(f"{name}: weights {by_headers:+.1%}, by shape {errors[-1]:+.1%}", wrong or "")

@@ -104,7 +104,7 @@ std::vector<std::string> Command::words_without_secrets() const {
       continue;
     }
     follows_secret_flag = is_secret_flag && name == word;
-    word = name != word && (is_secret_flag || is_secret_variable) ? name + "=***"
+    word = name != word && (is_secret_flag || is_secret_variable) ? fmt::format("{}=***", name)
                                                                   : without_credentials(word);
   }
   return all;

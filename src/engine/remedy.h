@@ -18,7 +18,7 @@ struct Remedy {
     offload,  ///< It moves work from a GPU to the CPU.
     other_model,
     balance,  ///< Too strong a step fails as too mild a one does, so each is tried.
-    split,    ///< The same, for the ways to split a model over GPUs.
+    spread,   ///< The same, for the ways to split a model over GPUs.
   };
 
   Kind kind = Kind::ordinary;

@@ -91,7 +91,7 @@ class Search {
   [[nodiscard]] std::optional<Dials> mildest(Dials dials, std::size_t which) {
     const Remedy& remedy = remedies_[which];
     std::size_t& dial = dials[which];
-    if (remedy.kind == Remedy::Kind::balance || remedy.kind == Remedy::Kind::split) {
+    if (remedy.kind == Remedy::Kind::balance || remedy.kind == Remedy::Kind::spread) {
       for (dial = 0; dial <= remedy.steps; ++dial) {
         if (fits(dials)) return dials;
       }
@@ -116,7 +116,7 @@ class Search {
   /// Where the model is to be split otherwise, every other setting starts from that split.
   void rebalance_first() {
     for (std::size_t i = 0; i < remedies_.size(); ++i) {
-      if (remedies_[i].kind != Remedy::Kind::split) continue;
+      if (remedies_[i].kind != Remedy::Kind::spread) continue;
       for (std::size_t step = remedies_[i].steps; step > 0 && found_.empty(); --step) {
         Dials dials(remedies_.size());
         dials[i] = step;

@@ -48,7 +48,7 @@ Result<> read_batches(Flags& flags, const Gpu& gpu, Settings& settings) {
   const std::uint64_t size = gpu.total.value / gibibytes(1).value;
   const std::uint64_t chunk = size < 35 ? 2048 : (size < 60 ? 4096 : (size < 160 ? 8192 : 16384));
   const std::uint64_t graphs =
-      (size < 20 ? 8 : (size < 60 ? 32 : 256)) * (tensor >= 4 && size >= 20 ? 2 : 1);
+      (size < 20 ? 8UL : (size < 60 ? 32UL : 256UL)) * (tensor >= 4 && size >= 20 ? 2 : 1);
   const bool is_unchunked = flags.text("chunked-prefill-size") == "-1";
   settings.batch.value = is_unchunked ? std::max<std::uint64_t>(settings.context.value, 16384)
                                       : TRY(flags.count("chunked-prefill-size")).value_or(chunk);

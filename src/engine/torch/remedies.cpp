@@ -50,7 +50,7 @@ void RemedyMaker::add_idle_gpus(std::string_view flag, const Parallelism& parall
         return size == 1 ? "The model is on one GPU."
                          : fmt::format("The model is split over {} GPUs.", size);
       },
-      Remedy::Kind::split);
+      Remedy::Kind::spread);
 }
 
 void RemedyMaker::add_context(std::string_view flag, Tokens now) {
