@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/machine.h"
+#include "plan/manifest.h"
+#include "report/terminal.h"
+
+namespace oomless::cli {
+
+/// The options that only `plan -f` has.
+struct ManifestOptions {
+  std::optional<std::string> file;
+  std::optional<std::string> workload;
+  std::optional<plan::Margin> margin;
+  std::optional<std::uint32_t> cluster_gpus;
+  bool patch = false;
+
+  /// They write into this object.
+  [[nodiscard]] std::vector<Option> options();
+  [[nodiscard]] bool is_given() const { return file || workload || margin || cluster_gpus || patch; }
+};
+
+/// What `plan -f` takes from the options that every plan has.
+struct ManifestRequest {
+  MachineOptions machine;
+  std::optional<engine::Kind> engine;
+  engine::Assumptions assumed;
+  report::Style style;
+  bool json = false;
+  bool explain = false;
+  bool strict = false;
+};
+
+/// Plans each engine in the file, and prints the answer. `environment` finds the models.
+[[nodiscard]] Result<Exit> plan_manifest(const ManifestOptions& given,
+                                         const ManifestRequest& request,
+                                         const engine::Environment& environment);
+
+}  // namespace oomless::cli
