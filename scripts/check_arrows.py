@@ -15,12 +15,13 @@ ARROWS = {
     "host": "base",
     "net": "base",
     "report": "base",
-    "plan": "engine",
+    "kube": "base",
+    "plan": "engine kube",
     "hub": "engine host net",
     "serve": "admission engine host net",
     "cli": "hub plan report serve",
 }
-PURE = {"model", "engine", "admission", "plan"}
+PURE = {"model", "engine", "admission", "kube", "plan"}
 IMPURE = re.compile(r"#include <(sys/|unistd|fcntl|fstream|filesystem|cstdio|thread)|Clock::now")
 NETWORK = re.compile(r"#include <(boost|curl|openssl)/")
 

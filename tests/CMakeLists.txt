@@ -10,6 +10,10 @@ add_executable(unit_tests
   engine/graph_test.cpp
   engine/openai_test.cpp
   host/machine_test.cpp
+  kube/node_test.cpp
+  kube/quantity_test.cpp
+  kube/shell_test.cpp
+  kube/workload_test.cpp
   model/gguf_test.cpp
   net/http_test.cpp
   serve/pricing_test.cpp)

@@ -43,4 +43,9 @@ need_transformers() {
 }
 
 need_ollama() { need_program ollama 'ollama ==0.24.0 cpu*'; }
+need_kubernetes() {
+  need_program etcd 'etcd ==3.4.16'
+  need_program kube-apiserver 'kubernetes-server ==1.34.3'
+  need_program kubectl 'kubernetes-client ==1.34.3'
+}
 need_llama_server() { need_program llama-server 'llama.cpp ==9222 cpu*'; }

@@ -7,6 +7,7 @@
 #include "cli/catalogue.h"
 #include "cli/machine.h"
 #include "cli/plan_command.h"
+#include "cli/plan_manifest.h"
 #include "cli/plan_output.h"
 #include "hub/library.h"
 
@@ -16,6 +17,7 @@ namespace {
 struct PlanOptions {
   CommandOptions command;
   MachineOptions machine;
+  ManifestOptions manifest;
   bool any_gpu = false;
   bool overlap = false;
   bool list = false;
@@ -55,6 +57,12 @@ Result<Exit> run_plan(const PlanOptions& given, const Invocation& invocation) {
     std::fputs((given.json ? list_json() : list_text(style)).c_str(), stdout);
     return Exit::done;
   }
+  if (given.manifest.is_given()) {
+    if (given.any_gpu) return fail("--any-gpu is for a model or a command, not a manifest");
+    const ManifestRequest request{given.command, given.machine, style,       given.overlap,
+                                  given.json,    given.explain, given.strict};
+    return plan_manifest(given.manifest, request, invocation);
+  }
   engine::Command command = TRY(choose_command(given.command, invocation));
   if (given.any_gpu) return run_choices(given, command, style);
   engine::Machine machine = TRY(describe_machine(given.machine, command));
@@ -79,6 +87,7 @@ Verb plan_verb() {
   const auto given = std::make_shared<PlanOptions>();
   std::vector<Option> options = given->command.options();
   for (Option& option : given->machine.options()) options.push_back(std::move(option));
+  for (Option& option : given->manifest.options()) options.push_back(std::move(option));
   options.insert(
       options.end(),
       {
@@ -98,6 +107,7 @@ Verb plan_verb() {
           "  oomless plan --gpu H100 --gpus 2 -- vllm serve Qwen/Qwen3-32B -tp 2\n"
           "  oomless plan llama-3.1-8b --gpu \"rtx 4090\"\n"
           "  oomless plan llama-3.3-70b --context 32K --users 8 --any-gpu\n"
+          "  helm template chat ./chart | oomless plan -f - --gpu L4\n"
           "  oomless plan -- OLLAMA_NUM_PARALLEL=4 ollama run llama3.1",
           std::move(options),
           [given](const Invocation& invocation) { return run_plan(*given, invocation); }};

@@ -24,7 +24,7 @@ Result<std::vector<Server>> choose_servers(const std::vector<kube::Workload>& wo
     return fail("it has no Pod, Deployment, StatefulSet, DaemonSet, ReplicaSet, Job or CronJob");
   }
   std::vector<Server> servers =
-      TRY(plan::find_servers(workloads, request.assumed.model, request.engine));
+      TRY(plan::find_servers(workloads, request.command.assumed.model, request.command.engine));
   if (servers.empty()) {
     return fail(
         "no container of {}{} runs an engine that oomless knows. If an image of your own starts "
@@ -51,7 +51,8 @@ Result<engine::Machine> describe_node(MachineOptions given, const Server& server
   const plan::GpuClaim claim = plan::claim_of(server);
   const auto count = static_cast<std::uint32_t>(std::min<std::uint64_t>(claim.count, UINT32_MAX));
   const bool is_counted = server.container->gpus > 0;
-  given.gpus = is_counted ? std::min(count, given.gpus.value_or(count)) : given.gpus.value_or(count);
+  given.gpus =
+      is_counted ? std::min(count, given.gpus.value_or(count)) : given.gpus.value_or(count);
   if (given.gpus == 0U) {
     given.gpu.reset();
     given.gpu_memory.reset();
@@ -63,7 +64,8 @@ Result<engine::Machine> describe_node(MachineOptions given, const Server& server
   }
   // The manifest's variables are as much a part of its command as a launcher's.
   engine::Command command = server.command;
-  if (const auto visible = command.variable("CUDA_VISIBLE_DEVICES"); server.unknown.empty() && visible)
+  if (const auto visible = command.variable("CUDA_VISIBLE_DEVICES");
+      server.unknown.empty() && visible)
     command.set_variable("CUDA_VISIBLE_DEVICES", visible);
   Result<engine::Machine> machine = describe_machine(given, command);
   if (machine || given.gpu || given.gpu_memory || given.gpus == 0U) return machine;
@@ -75,13 +77,14 @@ Result<engine::Machine> describe_node(MachineOptions given, const Server& server
 
 Result<PlannedServer> plan_one(Server server, const ManifestOptions& given,
                                const ManifestRequest& request, engine::Library& library) {
-  engine::Assumptions assumed = request.assumed;
+  engine::Assumptions assumed = request.command.assumed;
   assumed.model = server.command.assumed.model;
   if (assumed.release.empty()) assumed.release = server.command.assumed.release;
   server.command.assumed = std::move(assumed);
   const plan::Cluster cluster{request.machine.host_memory, request.machine.gpus,
                               given.cluster_gpus};
-  const engine::Machine node = TRY(describe_node(request.machine, server));
+  engine::Machine node = TRY(describe_node(request.machine, server));
+  node.overlaps = request.overlap;
   plan::ServerPlan planned = TRY(plan::plan_server(server, node, cluster, given.margin, library));
   return PlannedServer{std::move(server), std::move(planned)};
 }
@@ -117,8 +120,14 @@ std::vector<Option> ManifestOptions::options() {
 }
 
 Result<Exit> plan_manifest(const ManifestOptions& given, const ManifestRequest& request,
-                           const engine::Environment& environment) {
+                           const Invocation& invocation) {
   if (!given.file) return fail("--workload, --cluster-gpus, --margin and --patch need -f FILE");
+  if (request.command.model || !invocation.command.empty()) {
+    return fail("-f takes the command from the manifest; --model stands in for its model");
+  }
+  if (request.command.context || request.command.users) {
+    return fail("-f plans a manifest as it is written, so it takes no --context or --users");
+  }
   if (given.patch && request.json) return fail("--patch and --json: the JSON has the patch in it");
   const bool is_piped = given.file == "-";
   const std::string name = is_piped ? "standard input" : printable(*given.file);
@@ -126,7 +135,7 @@ Result<Exit> plan_manifest(const ManifestOptions& given, const ManifestRequest& 
                                         : host::read_text(*given.file, kube::max_input));
   const std::vector<kube::Workload> workloads = TRY(at(name, kube::read_workloads(text)));
   const std::vector<PlannedServer> all =
-      TRY(at(name, plan_all(workloads, given, request, environment)));
+      TRY(at(name, plan_all(workloads, given, request, invocation.environment)));
 
   const std::string output = given.patch    ? TRY(at(name, manifest_patch(all)))
                              : request.json ? manifest_json(all, request.explain)

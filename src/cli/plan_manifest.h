@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "cli/machine.h"
+#include "cli/plan_command.h"
 #include "plan/manifest.h"
 #include "report/terminal.h"
 
@@ -21,23 +22,25 @@ struct ManifestOptions {
 
   /// They write into this object.
   [[nodiscard]] std::vector<Option> options();
-  [[nodiscard]] bool is_given() const { return file || workload || margin || cluster_gpus || patch; }
+  [[nodiscard]] bool is_given() const {
+    return file || workload || margin || cluster_gpus || patch;
+  }
 };
 
 /// What `plan -f` takes from the options that every plan has.
 struct ManifestRequest {
+  CommandOptions command;
   MachineOptions machine;
-  std::optional<engine::Kind> engine;
-  engine::Assumptions assumed;
   report::Style style;
+  bool overlap = false;
   bool json = false;
   bool explain = false;
   bool strict = false;
 };
 
-/// Plans each engine in the file, and prints the answer. `environment` finds the models.
+/// Plans each engine in the file, and prints the answer. Our own environment finds the models.
 [[nodiscard]] Result<Exit> plan_manifest(const ManifestOptions& given,
                                          const ManifestRequest& request,
-                                         const engine::Environment& environment);
+                                         const Invocation& invocation);
 
 }  // namespace oomless::cli

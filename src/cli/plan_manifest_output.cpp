@@ -34,8 +34,8 @@ std::string patch_text(const kube::Workload& workload, const kube::Patch& patch,
   if (!workload.name_space.empty()) command.insert(command.end(), {"-n", workload.name_space});
   if (!workload.is_mutable()) command = {"kubectl", "patch", "--local", "-o", "yaml", "-f", "FILE"};
   command.insert(command.end(), {"--patch-file", "patch.yaml"});
-  std::string text = fmt::format("\n{} (--patch prints it alone)\n",
-                                 style.paint(report::Tone::strong, "Patch"));
+  std::string text =
+      fmt::format("\n{} (--patch prints it alone)\n", style.paint(report::Tone::strong, "Patch"));
   const std::string yaml = kube::to_yaml(patch, workload);
   for (const std::string_view line : split(trim(yaml), '\n')) text += fmt::format("  {}\n", line);
   text += workload.is_mutable()
@@ -68,7 +68,8 @@ Document server_json(const PlannedServer& one, const std::vector<PlannedServer>&
 }  // namespace
 
 bool PlannedServer::has_error() const {
-  return std::ranges::count(planned.plan.footprint.findings, Severity::error, &Finding::severity) > 0;
+  return std::ranges::count(planned.plan.footprint.findings, Severity::error, &Finding::severity) >
+         0;
 }
 
 std::string manifest_text(const std::vector<PlannedServer>& all, bool explain,

@@ -19,6 +19,7 @@ class File final : public ByteSource {
  public:
   explicit File(const std::string& path, int flags)
       : descriptor_(open(path.c_str(), O_RDONLY | O_CLOEXEC | flags)) {}
+  explicit File(int borrowed) : descriptor_(fcntl(borrowed, F_DUPFD_CLOEXEC, 0)) {}
   File(const File&) = delete;
   File& operator=(const File&) = delete;
   ~File() override {
@@ -57,8 +58,7 @@ class File final : public ByteSource {
   struct stat status_ {};
 };
 
-Result<std::string> read_to_end(const std::string& path, Bytes limit) {
-  File file(path, 0);
+Result<std::string> read_to_end(File file, Bytes limit) {
   TRY(file.examine());
   std::string text;
   std::array<char, 4096> buffer{};
@@ -82,7 +82,11 @@ Result<std::unique_ptr<ByteSource>> open_file(const std::string& path) {
 }
 
 Result<std::string> read_text(const std::string& path, Bytes limit) {
-  return at(printable(path), read_to_end(path, limit));
+  return at(printable(path), read_to_end(File(path, 0), limit));
+}
+
+Result<std::string> read_standard_input(Bytes limit) {
+  return at("standard input", read_to_end(File(STDIN_FILENO), limit));
 }
 
 std::vector<std::pair<std::string, Bytes>> list_files(const std::string& folder, int depth) {

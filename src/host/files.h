@@ -17,6 +17,7 @@ namespace oomless::host {
 /// All of a small file, which may be one of the kernel's, as UTF-8. Errors start
 /// with its path.
 [[nodiscard]] Result<std::string> read_text(const std::string& path, Bytes limit = mebibytes(1));
+[[nodiscard]] Result<std::string> read_standard_input(Bytes limit);
 
 /// The files in `folder` and up to `depth` folders below it, in order, each with its path from
 /// there and its size. What cannot be read is left out.

@@ -51,10 +51,10 @@ void read_value_from(const std::string& name, const Node& source, const ConfigMa
   if (found != config_maps.end() && found->second[key]) {
     variables.values[name] = found->second[key].text();
   } else if (found == config_maps.end() || !reference["optional"].is_true()) {
-    variables.set_unknown(name, fmt::format("key {} of {} {}{}", in_quotes(key),
-                                            secret ? "Secret" : "ConfigMap",
-                                            in_quotes(reference["name"].text()),
-                                            secret ? "" : ", and is not in the input"));
+    variables.set_unknown(
+        name, fmt::format("key {} of {} {}{}", in_quotes(key), secret ? "Secret" : "ConfigMap",
+                          in_quotes(reference["name"].text()),
+                          secret ? "" : ", and is not in the input"));
   }
 }
 

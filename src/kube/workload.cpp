@@ -35,7 +35,8 @@ Result<std::vector<Object>> objects_in(const std::vector<Node>& documents) {
       objects.push_back(std::move(object));
       continue;
     }
-    const std::span<const Node> items = TRY((is_array ? object.node : object.node["items"]).items());
+    const std::span<const Node> items =
+        TRY((is_array ? object.node : object.node["items"]).items());
     const std::string kind = is_array ? "" : object.kind.substr(0, object.kind.size() - 4);
     for (std::size_t i = items.size(); i-- > 0;) pending.push_back({kind, items[i]});
   }

@@ -1,3 +1,4 @@
 oomless_folder(plan
-  USES engine
-  SOURCES choices.cpp gpus.cpp plan.cpp saved_state.cpp suggestions.cpp verdict.cpp)
+  USES engine kube
+  SOURCES choices.cpp gpus.cpp manifest.cpp plan.cpp probes.cpp saved_state.cpp scheduling.cpp
+    server.cpp suggestions.cpp verdict.cpp)

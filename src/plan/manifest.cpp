@@ -141,7 +141,8 @@ class ResourceCheck {
 };
 
 /// What the plan rests on, and the manifest does not state.
-void note_assumptions(const Server& server, const Cluster& cluster, std::vector<Finding>& findings) {
+void note_assumptions(const Server& server, const Cluster& cluster,
+                      std::vector<Finding>& findings) {
   const kube::Workload& workload = *server.workload;
   if (!server.unread.empty()) {
     findings.push_back({"variables_not_read", Severity::note,
@@ -229,7 +230,6 @@ Result<ServerPlan> plan_server(const Server& server, engine::Machine node, const
       check_rollout(server, is_daemon ? cluster.node_gpus : cluster.gpus, holds_two, findings);
   check_probes(server, weights, findings, change);
   note_assumptions(server, cluster, findings);
-  if (const auto release = TRY(engine::check_release(server.command))) findings.push_back(*release);
   merge_findings(findings, plan);
   return ServerPlan{std::move(plan), machine, {strategy, {change}}};
 }

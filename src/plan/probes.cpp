@@ -57,9 +57,10 @@ std::optional<std::uint16_t> port_in(std::string_view address) {
 Front front_of(const Server& server) {
   const engine::Command& command = server.command;
   const auto flag = [&](std::string_view name) { return flag_value(command.arguments, name); };
-  Front front{.port = port_in(flag("--port").value_or(command.kind == Kind::sglang ? "30000" : "8000")),
-              .uses_tls = flag("--ssl-certfile").has_value(),
-              .opens_early = command.kind == Kind::llama_cpp || !server.gateway.empty()};
+  Front front{
+      .port = port_in(flag("--port").value_or(command.kind == Kind::sglang ? "30000" : "8000")),
+      .uses_tls = flag("--ssl-certfile").has_value(),
+      .opens_early = command.kind == Kind::llama_cpp || !server.gateway.empty()};
   std::string host = flag("--host").value_or("");
   if (command.kind == Kind::ollama) {
     host = command.variable("OLLAMA_HOST").value_or("");

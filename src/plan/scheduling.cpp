@@ -26,7 +26,7 @@ bool selects_shared_gpus(const kube::Workload& workload) {
 
 Strategy check_sharing(const kube::Workload& workload, GpuClaim::Kind kind,
                        std::optional<bool> holds_two, std::vector<Finding>& findings) {
-  const std::string_view outcome = !holds_two    ? ""
+  const std::string_view outcome = !holds_two   ? ""
                                    : *holds_two ? " There is room for both."
                                                 : " There is no room for both.";
   findings.push_back(
@@ -68,7 +68,7 @@ Result<std::optional<engine::Gpu>> selected_gpu(const kube::Workload& workload) 
   for (const auto& [label, values] : workload.node_labels) {
     if (!lists_word(product_labels, label)) continue;
     for (std::string name : values) {
-      for (const std::string_view extra : {"-SHARED", "-mega"}) {
+      for (const std::string_view extra : {"-SHARED", "-mega", "-141gb"}) {
         if (contains(name, extra)) name.erase(name.find(extra), extra.size());
       }
       const engine::Gpu gpu = TRY(at(label, find_gpu(name)));
@@ -94,13 +94,13 @@ Strategy check_rollout(const Server& server, std::optional<std::uint64_t> availa
   const bool is_daemon = workload.kind == "DaemonSet";
   findings.push_back(
       {"rollout_needs_spare_gpu", available_gpus ? Severity::error : Severity::warning,
-       fmt::format("A rollout ends no old pod until a new one is ready, so it needs {} GPUs{} where "
-                   "the workload runs on {}. {}",
-                   needed, is_daemon ? " on a node" : "", needed - each.value,
-                   available_gpus
-                       ? fmt::format("With {}, the new pod stays Pending.", *available_gpus)
-                       : fmt::format("With fewer, the new pod stays Pending: see {}.",
-                                     is_daemon ? "--gpus" : "--cluster-gpus"))});
+       fmt::format(
+           "A rollout ends no old pod until a new one is ready, so it needs {} GPUs{} where "
+           "the workload runs on {}. {}",
+           needed, is_daemon ? " on a node" : "", needed - each.value,
+           available_gpus ? fmt::format("With {}, the new pod stays Pending.", *available_gpus)
+                          : fmt::format("With fewer, the new pod stays Pending: see {}.",
+                                        is_daemon ? "--gpus" : "--cluster-gpus"))});
   return Strategy::no_surge;
 }
 

@@ -146,8 +146,9 @@ void name_unknown_variables(const kube::Variables& variables, Server& server) {
   for (const auto& [name, value] : server.command.environment) {
     const std::optional<std::string> what = variables.unknown_in(value);
     if (!what || !(name.starts_with(prefix) || name == "CUDA_VISIBLE_DEVICES")) continue;
-    const bool is_replaced = !server.command.assumed.model.empty() &&
-                             lists_word(model_flags, letters_and_digits(name.substr(prefix.size())));
+    const bool is_replaced =
+        !server.command.assumed.model.empty() &&
+        lists_word(model_flags, letters_and_digits(name.substr(prefix.size())));
     if (is_replaced || lists_word(variables_without_bearing, split(name, '_').back())) continue;
     server.unknown.push_back(what->starts_with(name + ",")
                                  ? "the variable " + *what
@@ -211,8 +212,9 @@ Result<std::vector<Server>> find_servers(const std::vector<kube::Workload>& work
       for (const kube::Container& container : workload.containers) {
         if (container.role == kube::Container::Role::init) continue;
         if (taken_for && container.gpus == 0 && !std::exchange(is_first, false)) continue;
-        const std::optional<Server> server = TRY(at(fmt::format("line {}", container.line),
-                                                    find_server(workload, container, model, taken_for)));
+        const std::optional<Server> server =
+            TRY(at(fmt::format("line {}", container.line),
+                   find_server(workload, container, model, taken_for)));
         if (server) servers.push_back(*server);
       }
     }

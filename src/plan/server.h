@@ -23,7 +23,8 @@ struct Server {
 };
 
 /// The engines that `workloads` run. `model` stands in for theirs, unless it is empty. If none is
-/// recognised, `kind` is what the containers with GPUs, or the only workload's first, are taken for.
+/// recognised, `kind` is what the containers with GPUs, or the only workload's first, are taken
+/// for.
 [[nodiscard]] Result<std::vector<Server>> find_servers(const std::vector<kube::Workload>& workloads,
                                                        const std::string& model,
                                                        std::optional<engine::Kind> kind);
