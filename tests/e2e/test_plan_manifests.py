@@ -173,10 +173,10 @@ def test_several_workloads_give_one_object_led_by_the_worst(run, plan):
 def test_a_value_that_is_not_in_the_input_is_named(plan):
     answer = plan(FIRST_TRY.replace("8192", "$API_KEY"), "--gpu L4")
     assert (answer["verdict"], answer["exit"]) == ("unknown", 1)
-    assert '--max-model-len from API_KEY, which is key "api-key" of Secret' in answer["summary"]
+    assert "--max-model-len from API_KEY, which is key 'api-key' of Secret" in answer["summary"]
     assert codes(answer) == {SPARE}
     alone = HELM.split("---\n")[-1]
-    assert 'MODEL, which may come from ConfigMap "qwen-llm"' in plan(alone)["summary"]
+    assert "MODEL, which may come from ConfigMap 'qwen-llm'" in plan(alone)["summary"]
     hidden = FIRST_TRY.replace("meta-llama/Llama-3.1-8B-Instruct", "$MODEL")
     assert plan(hidden, "--gpu L4 --model qwen3-4b")["model"].startswith("qwen3-4b")
 
@@ -210,7 +210,7 @@ def test_as_windows_saves_it(plan, tmp_path, encoding):
 @pytest.mark.parametrize(
     ("text", "options", "cause"),
     [
-        (FIRST_TRY.replace("3G", "3GB"), "", 'standard input: line 27: "3GB" is not a Kubernetes'),
+        (FIRST_TRY.replace("3G", "3GB"), "", "standard input: line 27: '3GB' is not a Kubernetes"),
         (FIRST_TRY.replace("3G", "{{ .Values.memory }}"), "", "line 27: this is a template"),
         (FIRST_TRY.replace("containers:", "container:"), "", "has no spec.template.spec.cont"),
         (FIRST_TRY.replace('gpu: "1"', "gpu: 63"), "", "say which with --gpu"),

@@ -41,7 +41,7 @@ TEST(Workload, RequestsWhatRunsAtOnce) {
   EXPECT_EQ(request(20), 21);
 }
 
-constexpr std::string_view listed_objects = R"(kind: List
+constexpr std::string_view listed_objects = R"yaml(kind: List
 items:
 - {kind: ConfigMap, metadata: {name: m, namespace: one}, data: {A: "1", B: "2"}}
 - {kind: ConfigMap, metadata: {name: m, namespace: two}, data: {A: "9"}}
@@ -57,20 +57,12 @@ items:
           command: [sh, -c, "a $(C) ${X_B:-3} \"$S\" >log"]
           envFrom: [{prefix: X_, configMapRef: {name: m}}]
           env:
-          - {name: C, value: "$(X_A)$(X_B)"
-}
-- {name : S, valueFrom : {secretKeyRef : {name : s, key : k}}} - {
-name:
-  M, valueFrom : {
-  configMapKeyRef : {
-  name:
-    gone, key : k
-  }
-  }
-}
+          - {name: C, value: "$(X_A)$(X_B)"}
+          - {name: S, valueFrom: {secretKeyRef: {name: s, key: k}}}
+          - {name: M, valueFrom: {configMapKeyRef: {name: gone, key: k}}}
 - kind: Pod
   metadata: {name: p, namespace: one, ownerReferences: [{kind: ReplicaSet, name: r}]}
-)";
+)yaml";
 
 TEST(Workload, ResolvesConfigMapsButNeverSecrets) {
   const std::vector<Workload> workloads = read_workloads(std::string(listed_objects)).value();
