@@ -20,16 +20,12 @@ constexpr std::size_t max_servers = 200;
 Result<std::vector<Server>> choose_servers(const std::vector<kube::Workload>& workloads,
                                            const ManifestOptions& given,
                                            const ManifestRequest& request) {
-  if (workloads.empty()) {
-    return fail("it has no Pod, Deployment, StatefulSet, DaemonSet, ReplicaSet, Job or CronJob");
-  }
   std::vector<Server> servers =
       TRY(plan::find_servers(workloads, request.command.assumed.model, request.command.engine));
   if (servers.empty()) {
     return fail(
-        "no container of {}{} runs an engine that oomless knows. If an image of your own starts "
-        "one, add --engine",
-        workloads.front().title(), workloads.size() > 1 ? " or of the other workloads" : "");
+        "no container runs an engine that oomless knows. If an image of your own starts one, add "
+        "--engine");
   }
   const std::string first = servers.front().workload->title();
   std::erase_if(servers, [&](const Server& server) {

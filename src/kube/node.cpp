@@ -6,6 +6,7 @@
 
 #include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/exceptions.h>
+#include <yaml-cpp/node/node.h>
 #include <yaml-cpp/parser.h>
 
 #include "base/quantity.h"
@@ -154,13 +155,48 @@ std::optional<int> template_line(std::string text) {
   return std::nullopt;
 }
 
-/// The scanner takes in a whole run of opening brackets before it reports the first.
+/// The scanner takes in all that is between brackets before it reports the first of them.
 bool opens_too_many(std::string_view text) {
-  std::size_t run = 0;
+  std::size_t open = 0;
   return std::ranges::any_of(text, [&](char c) {
-    run = c == '[' || c == '{' ? run + 1 : 0;
-    return run > 100 * max_nesting;
+    if (c == '[' || c == '{') ++open;
+    if ((c == ']' || c == '}') && open > 0) --open;
+    return open > 100 * max_nesting;  // Those in text and in comments count too.
   });
+}
+
+/// JSON escapes a character beyond 16 bits as two halves, and YAML as one.
+std::string with_whole_escapes(std::string_view json) {
+  const auto half = [](std::string_view text, unsigned first) -> std::optional<unsigned> {
+    unsigned code = 0;
+    if (text.size() < 6 || !text.starts_with("\\u")) return std::nullopt;
+    std::from_chars(text.data() + 2, text.data() + 6, code, 16);
+    return code - first < 0x400 ? std::optional(code - first) : std::nullopt;
+  };
+  std::string result;
+  while (!json.empty()) {
+    const std::optional<unsigned> high = half(json, 0xD800);
+    if (const auto low = high ? half(json.substr(6), 0xDC00) : std::nullopt) {
+      result += fmt::format("\\U{:08X}", 0x10000 + *high * 0x400 + *low);
+      json.remove_prefix(12);
+      continue;
+    }
+    const std::string_view next = json.substr(0, json.starts_with('\\') ? 2 : 1);
+    result += next;
+    json.remove_prefix(next.size());
+  }
+  return result;
+}
+
+/// What is easy to miss on the line of an error.
+std::string_view unseen_cause(std::string_view text, int line) {
+  const std::vector<std::string_view> lines = split(text, '\n');
+  const auto index = static_cast<std::size_t>(line);
+  if (index >= lines.size()) return {};
+  if (lines.size() == 1 && contains(text, "\r")) return "; its lines end in CR alone";
+  if (trim(lines[index]).starts_with("```")) return "; remove the Markdown fence";
+  if (contains(lines[index], "\t")) return "; the line has a tab, and YAML indents with spaces";
+  return contains(text, "\u00A0") ? "; it has no-break spaces" : "";
 }
 
 }  // namespace
@@ -203,7 +239,9 @@ Result<std::vector<std::string>> Node::words() const {
 
 Result<std::uint64_t> Node::count(std::uint64_t otherwise) const {
   if (!value_) return otherwise;
-  const auto number = parse_number<std::int32_t>(value_->text);
+  const std::string_view whole = value_->text;
+  const auto number =
+      parse_number<std::int32_t>(whole.substr(0, whole.size() - (whole.ends_with(".0") ? 2 : 0)));
   if (number >= 0) return static_cast<std::uint64_t>(*number);
   if (contains(value_->text, "{{")) return unrendered(line());
   return fail("{}: {} is not a whole number from 0 to 2147483647", place(), in_quotes(text()));
@@ -226,7 +264,7 @@ Result<std::vector<Node>> read_documents(const std::string& text) {
     return fail("it is larger than the limit of {}", format_size(max_input));
   }
   if (opens_too_many(text)) return fail("nesting beyond the limit of {}", max_nesting);
-  std::istringstream stream(text);
+  std::istringstream stream(trim(text).starts_with('{') ? with_whole_escapes(text) : text);
   TreeBuilder builder;
   try {
     YAML::Parser parser(stream);
@@ -234,7 +272,8 @@ Result<std::vector<Node>> read_documents(const std::string& text) {
     }
   } catch (const YAML::Exception& error) {
     if (const std::optional<int> line = template_line(text)) return unrendered(*line);
-    return fail("line {}: the YAML cannot be read: {}", error.mark.line + 1, printable(error.msg));
+    return fail("line {}: the YAML cannot be read: {}{}", error.mark.line + 1, printable(error.msg),
+                unseen_cause(text, error.mark.line));
   }
   return builder.take();
 }

@@ -69,9 +69,7 @@ class ScriptReader {
 
   Result<> step() {
     if (skip("\\\n")) return {};
-    if (skip("\\")) {
-      append(take(1));
-    } else if (skip("'")) {
+    if (skip("'")) {
       if (!contains(rest_, "'")) return fail("its script has a quote that is never closed");
       append(take_enclosed('\'', '\''));
     } else if (skip("\"$@\"") || skip("\"${@}\"") || skip("$@")) {
@@ -88,7 +86,7 @@ class ScriptReader {
     } else if (word_ && word_->ends_with('=') && skip("(")) {
       take_enclosed('(', ')');  // An array.
       append(computed);
-    } else if (!read_operator()) {
+    } else if (skip("\\") || !read_operator()) {
       append(take(1));
     }
     return {};

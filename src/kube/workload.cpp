@@ -10,6 +10,9 @@ namespace {
 
 using Role = Container::Role;
 
+constexpr std::string_view workload_kinds =
+    "Pod Deployment StatefulSet DaemonSet ReplicaSet Job CronJob";
+
 struct Object {
   std::string kind;
   Node node;
@@ -46,8 +49,20 @@ Result<std::vector<Object>> objects_in(const std::vector<Node>& documents) {
 bool is_workload(const Object& object) {
   // Other API groups reuse these names for other things.
   const std::string version = object.node["apiVersion"].text();
-  return lists_word("Pod Deployment StatefulSet DaemonSet ReplicaSet Job CronJob", object.kind) &&
-         !object.kind.empty() && !contains(version, ".");
+  return lists_word(workload_kinds, object.kind) && !object.kind.empty() && !contains(version, ".");
+}
+
+tl::unexpected<Error> no_workload(const std::vector<Object>& objects) {
+  constexpr std::size_t most_named = 8;
+  std::vector<std::string> kinds;
+  for (const Object& object : objects) {
+    const std::string kind = in_quotes(object.kind);
+    if (!object.kind.empty() && kinds.size() < most_named && std::ranges::count(kinds, kind) == 0)
+      kinds.push_back(kind);
+  }
+  if (kinds.empty()) return fail("it holds no Kubernetes object: nothing in it has a `kind`");
+  return fail("it has {}, and the `kind` of a workload is one of: {}", join(kinds, ", "),
+              workload_kinds);
 }
 
 /// A count, or a percentage of `replicas`.
@@ -169,9 +184,7 @@ std::uint64_t Workload::gpus() const {
 
 Result<std::vector<Workload>> read_workloads(const std::string& text) {
   const std::vector<Object> objects = TRY(objects_in(TRY(read_documents(text))));
-  if (std::ranges::all_of(objects, &std::string::empty, &Object::kind)) {
-    return fail("it holds no Kubernetes object: nothing in it has a `kind`");
-  }
+  if (std::ranges::none_of(objects, is_workload)) return no_workload(objects);
   std::vector<Object> config_maps;
   std::set<std::vector<std::string>> present;
   for (const Object& object : objects) {

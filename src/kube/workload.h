@@ -47,7 +47,7 @@ struct Workload {
 };
 
 /// The workloads in YAML or JSON, as `helm template` and `kubectl get` print them. One whose owner
-/// is there too is left out. Errors start with the line, where they have one.
+/// is there too is left out. Fails if there is none; other errors start with the line.
 [[nodiscard]] Result<std::vector<Workload>> read_workloads(const std::string& text);
 
 }  // namespace oomless::kube

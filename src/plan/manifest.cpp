@@ -140,15 +140,9 @@ class ResourceCheck {
   bool is_faulty_ = false;
 };
 
-/// What the plan rests on, and the manifest does not state.
-void note_assumptions(const Server& server, const Cluster& cluster,
-                      std::vector<Finding>& findings) {
+void check_gpu_request(const Server& server, const Cluster& cluster,
+                       std::vector<Finding>& findings) {
   const kube::Workload& workload = *server.workload;
-  if (!server.unread.empty()) {
-    findings.push_back({"variables_not_read", Severity::note,
-                        fmt::format("The variables of {} are taken not to bear on memory.",
-                                    join(server.unread, " and "))});
-  }
   if (claim_of(server).kind == GpuClaim::Kind::unreserved) {
     findings.push_back({"no_gpu_request", Severity::warning,
                         "The container requests no GPU. It gets one only if the runtime hands it "
@@ -219,7 +213,7 @@ Result<ServerPlan> plan_server(const Server& server, engine::Machine node, const
     }
   }
 
-  std::vector<Finding> findings;
+  std::vector<Finding> findings = server.findings;
   ResourceCheck resources(server, cluster, peak, findings);
   resources.check_limit();
   resources.check_node();
@@ -229,7 +223,7 @@ Result<ServerPlan> plan_server(const Server& server, engine::Machine node, const
   const kube::Patch::Strategy strategy =
       check_rollout(server, is_daemon ? cluster.node_gpus : cluster.gpus, holds_two, findings);
   check_probes(server, weights, findings, change);
-  note_assumptions(server, cluster, findings);
+  check_gpu_request(server, cluster, findings);
   merge_findings(findings, plan);
   return ServerPlan{std::move(plan), machine, {strategy, {change}}};
 }

@@ -83,8 +83,12 @@ Words words_of(const kube::Container& container, std::optional<Kind> taken_for) 
     if (image->kind == Kind::vllm && has_flags_first && release && release < image_runs_vllm_serve)
       words = {"python3", "-m", "vllm.entrypoints.openai.api_server"};
     if (image->kind == Kind::sglang && !has_flags_first) words.clear();
-    if (image->kind == Kind::llama_cpp && !taken_for && !container.image.tag.starts_with("server"))
-      words.clear();
+    if (image->kind == Kind::llama_cpp && !taken_for &&
+        !container.image.tag.starts_with("server")) {
+      // The `full` image's first argument chooses a tool.
+      if (arguments.empty() || !is_one_of(arguments.front(), {"--server", "-s"})) return {};
+      arguments.erase(arguments.begin());
+    }
   }
   words.insert(words.end(), arguments.begin(), arguments.end());
   return words;
@@ -155,11 +159,42 @@ void name_unknown_variables(const kube::Variables& variables, Server& server) {
                                  : fmt::format("{} from {}", printable(name), *what));
   }
   // llama.cpp and Ollama take their memory settings from variables; the others hardly do.
-  server.unread = kind > Kind::ollama ? variables.unread() : variables.unread_others;
+  const Words unread = kind > Kind::ollama ? variables.unread() : variables.unread_others;
+  if (!unread.empty()) {
+    server.findings.push_back({"variables_not_read", Severity::note,
+                               fmt::format("The variables of {} are taken not to bear on memory.",
+                                           join(unread, " and "))});
+  }
   if (kind > Kind::ollama) return;
   for (const std::string& source : variables.unread_config_maps) {
     server.unknown.push_back(fmt::format("the variables of {}, which is not in the input", source));
   }
+}
+
+/// The kubelet does not split a list's items, as a shell would split a line.
+Result<> check_words_apart(const Words& words, bool is_engine) {
+  for (const std::string& word : words) {
+    const std::string first = word.substr(0, word.find(' '));
+    const bool is_joined = &word == words.data()
+                               ? engine::kind_of_program(first).has_value()
+                               : is_engine && first.starts_with("--") && !contains(first, "=");
+    if (is_joined && first != word) {
+      return fail("{} and what follows it are one word: make each an item of the list",
+                  in_quotes(first));
+    }
+  }
+  return {};
+}
+
+/// A line that lacks its backslash, or is indented in a folded scalar, ends the command.
+void note_lost_flags(const kube::Launch& next, Server& server) {
+  const std::string& first = next.words.front();
+  if (!first.starts_with('-')) return;
+  server.findings.push_back(
+      {"flags_not_passed", Severity::warning,
+       fmt::format("The script's line that starts with {} is a command of its own, so the engine "
+                   "does not get those flags.",
+                   in_quotes(first.substr(0, first.find('='))))});
 }
 
 Result<std::optional<Server>> find_server(const kube::Workload& workload,
@@ -168,13 +203,12 @@ Result<std::optional<Server>> find_server(const kube::Workload& workload,
   Words words = words_of(container, taken_for);
   const Words outer_gateway = take_gateway(words);
   std::vector<kube::Launch> launches = TRY(kube::launches_of(std::move(words), container));
-  std::ranges::move(TRY(kube::launches_of(container.post_start, container)),
-                    std::back_inserter(launches));
   std::optional<Server> server;
   for (kube::Launch& launch : launches) {
     const Words gateway = take_gateway(launch.words);
     Result<engine::Command> command =
         engine::recognise(launch.words, launch.variables.values, taken_for);
+    TRY(check_words_apart(launch.words, command.has_value()));
     if (!command || (taken_for ? &launch != &launches.back() : !starts_server(*command))) continue;
     if (server) {
       if (server->command.arguments == command->arguments) continue;
@@ -188,8 +222,11 @@ Result<std::optional<Server>> find_server(const kube::Workload& workload,
     server = {&workload, &container, *command, gateway.empty() ? outer_gateway : gateway};
     name_unknown_arguments(launch.variables, *server);
     name_unknown_variables(launch.variables, *server);
+    if (&launch != &launches.back()) note_lost_flags(*std::next(&launch), *server);
   }
   if (server && server->command.kind == Kind::ollama && model.empty()) {
+    std::ranges::move(TRY(kube::launches_of(container.post_start, container)),
+                      std::back_inserter(launches));
     const std::string pulled = server->command.assumed.model = pulled_model(launches);
     if (pulled.empty() || container.variables.unknown_in(pulled))
       server->unknown.emplace_back("the model that Ollama will load: name it with --model");

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "base/figure.h"
 #include "engine/command.h"
 #include "kube/workload.h"
 
@@ -16,7 +17,7 @@ struct Server {
   engine::Command command;           ///< With the release that the image's tag says.
   std::vector<std::string> gateway;  ///< `oomless serve` and its options, where that is in front.
   std::vector<std::string> unknown;  ///< What bears on the command, and the input does not say.
-  std::vector<std::string> unread;   ///< Sources of variables that are taken not to bear on it.
+  std::vector<Finding> findings;     ///< About how the command is written.
 
   /// `Deployment/chat, container vllm`.
   [[nodiscard]] std::string title() const;

@@ -194,6 +194,12 @@ def test_the_containers_variables_count_and_ours_do_not(plan):
     assert (answer["capacity"]["kv_tokens"], answer["verdict"]) == (16384, "does_not_fit")
 
 
+def test_flags_after_a_missing_backslash_are_named(plan):
+    text = (MANIFESTS / "sglang-statefulset.yaml").read_text().replace("32768} \\", "32768}")
+    (lost,) = (f for f in plan(text)["findings"] if f["code"] == "flags_not_passed")
+    assert "'--host'" in lost["message"]
+
+
 def test_an_image_of_ones_own_needs_the_engine_named(run, plan):
     own = HOMELAB.replace("ghcr.io/ggml-org/llama.cpp", "example/own")
     assert "add --engine" in run(own, "--gpu L4").stderr
@@ -217,6 +223,8 @@ def test_as_windows_saves_it(plan, tmp_path, encoding):
         (FIRST_TRY.replace("com/gpu", "com/mig-1g.10gb"), "--gpu H100", "with --gpu-memory"),
         (FIRST_TRY, "--margin 20", "write it like 20% or 2Gi"),
         (HOMELAB, "--gpu L4", "--model names a model that stands in"),
+        (HELM.replace("size=$(TP)", "size 2"), "", "'--tensor-parallel-size' and what follows"),
+        ("kind: LeaderWorkerSet\n", "", "it has 'LeaderWorkerSet'"),
         ("replicaCount: 1\n", "", "no Kubernetes object"),
     ],
     ids=lambda value: value[:24],

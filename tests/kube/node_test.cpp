@@ -37,6 +37,12 @@ TEST(Documents, HasLimitsOnNestingAndSize) {
   EXPECT_TRUE(fails_with(read_documents(","), "line 1"));
 }
 
+TEST(Documents, ReadsJsonEscapesAndNamesATab) {
+  EXPECT_EQ(read_documents(R"({"a": "\ud83d\ude00\\ud83d"})").value().at(0)["a"].text(),
+            "\U0001F600\\ud83d");
+  EXPECT_TRUE(fails_with(read_documents("a:\n  b: 1\n\tc: 2\n"), "has a tab"));
+}
+
 TEST(Documents, NamesATemplateButNotBracesInText) {
   for (const char* text :
        {"a: 1\nname: {{ .Release.Name }}\n", "a: 1\n{{- if .Values.b }}\nb: 2\n"}) {
