@@ -170,6 +170,12 @@ def test_the_engines_own_refusals_are_predicted(flags):
     assert answer["verdict"] == "does_not_fit" and answer["summary"].startswith("Will not start")
 
 
+@pytest.mark.parametrize("words", [["--max-model-len 4096"], ["max-model-len", "4096"]])
+def test_a_word_that_belongs_to_no_flag_is_not_skipped(words):
+    result = oomless("plan", "--gpu", "H100", "--", *LLAMA.split(), *words)
+    assert (result.returncode, result.stdout) == (2, "")
+
+
 def test_several_gpus_need_shared_memory():
     assert plan("--gpu H100", LLAMA)["shared_memory_bytes"] == 0
     assert plan("--gpu H100 --gpus 2", f"{LLAMA} -tp 2")["shared_memory_bytes"] > 640 * 2**20

@@ -36,6 +36,10 @@ bool matches_pattern(std::string_view name, std::string_view pattern) {
   return open_end ? name.starts_with(core) : name == core;
 }
 
+bool takes_a_list(std::string_view name) {
+  return name.ends_with('s') || is_one_of(name, {"api-key", "served-model-name", "middleware"});
+}
+
 }  // namespace
 
 void Flags::set(std::string_view spelling, std::string value, std::string_view aliases) {
@@ -64,6 +68,7 @@ Result<> Flags::read_config(const std::string& text, std::string_view aliases) {
 
 Result<Flags> Flags::read(const Command& command, std::string_view aliases, Library& library) {
   Flags flags;
+  std::string previous;
   const std::vector<std::string>& words = command.arguments;
   for (std::size_t i = command.preamble; i < words.size(); ++i) {
     const std::string& word = words[i];
@@ -75,8 +80,15 @@ Result<Flags> Flags::read(const Command& command, std::string_view aliases, Libr
          word.starts_with("--no-") ||
          is_one_of(canonical(word, aliases),
                    {"enforce-eager", "trust-remote-code", "compile", "continuous-batching"}));
+    if (is_option(word)) previous = canonical(word, aliases);
     if (!is_option(word)) {
-      if (flags.positional_.empty()) flags.positional_ = word;
+      if (word.starts_with("--"))
+        return fail("{} and its value are one word: the engine needs them apart",
+                    in_quotes(word.substr(0, word.find(' '))));
+      if (takes_a_list(previous) && !flags.positional_.empty()) continue;
+      if (!flags.positional_.empty())
+        return fail("the engine would refuse argument {}, which belongs to no flag", i + 1);
+      flags.positional_ = word;
     } else if (equals != std::string::npos) {
       flags.set(word, word.substr(equals + 1), aliases);
     } else {
