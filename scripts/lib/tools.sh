@@ -35,7 +35,7 @@ need_program() {
 # PyPI's PyTorch brings gigabytes of CUDA libraries, so conda-forge's stands under Transformers.
 need_transformers() {
   command -v transformers >/dev/null && return
-  need_program torchrun 'pytorch-cpu ==2.13.0;python ==3.11.*;pip'
+  need_program torchrun 'pytorch-cpu ==2.13.0;python 3.11.*;pip'
   command -v transformers >/dev/null && return
   local list=scripts/requirements/transformers.txt
   announce "from PyPI, beside that PyTorch: $(xargs <"$list")"
