@@ -31,6 +31,7 @@ include(cmake/dependencies.cmake)
 include(cmake/folder.cmake)
 
 add_subdirectory(src)
+add_subdirectory(bench)
 if(OOMLESS_TESTS)
   enable_testing()
   add_subdirectory(tests)

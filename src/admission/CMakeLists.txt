@@ -1,1 +1,3 @@
-oomless_folder(admission USES base SOURCES ledger.cpp scheduler.cpp)
+oomless_folder(admission
+  USES base
+  SOURCES fairness.cpp forecast.cpp ledger.cpp pace.cpp scheduler.cpp ticket.cpp)

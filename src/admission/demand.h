@@ -11,6 +11,9 @@ namespace oomless::admission {
 using RequestId = std::uint64_t;
 using SlotId = std::uint32_t;
 
+/// Up to here a prompt counts as a chat: it is read within one micro-batch.
+inline constexpr Tokens short_prompt{512};
+
 /// What an engine can hold at once.
 struct Capacity {
   Tokens pool;              ///< KV cells, over all requests.
@@ -26,7 +29,16 @@ struct Capacity {
   /// The most that a slot may hold before the first request: zero for an engine just started.
   Tokens left_over;
 
+  Bytes scratch = Bytes::max();  ///< Host RAM for what requests take outside the pool.
+
   bool operator==(const Capacity&) const = default;
+};
+
+/// What makes it safe to reserve less than a request may come to need.
+enum class Growth {
+  none,
+  leased,     ///< The engine is told to stop at the reservation, and the request is then continued.
+  evictable,  ///< The engine itself sets requests aside when its pool is full.
 };
 
 /// What one request asks for.
@@ -39,12 +51,27 @@ struct Demand {
   bool one_slot_only = false;    ///< A list of prompts, which takes turns in one slot.
   bool probably_cached = false;  ///< The engine finds a cached prompt only if it picks the slot.
   bool batches_alone = false;    ///< The engine cannot read this prompt beside other requests.
+  bool can_be_pinned = true;     ///< Its route lets a request name a slot.
+
+  Growth growth = Growth::none;
+  Tokens written;  ///< The output so far of a request that is continued. It is part of `prompt`.
+  Bytes scratch;
+  bool reports_first_token = false;
+  bool reports_each_token = false;
+};
+
+/// Who asks, and how urgently.
+struct Standing {
+  int priority = 0;  ///< The higher goes first.
+  std::uint64_t tenant = 0;
+  std::optional<Duration> patience;  ///< Within the queue's own timeout.
 };
 
 /// Where an admitted request runs.
 struct Placement {
   std::optional<SlotId> slot;  ///< Empty: the engine picks.
   std::vector<SlotId> scrub;   ///< Slots to empty before the request is sent.
+  Tokens reserved;             ///< Less than the need only where that has a way to grow.
 };
 
 /// How far a running request has come, as the engine reports it.

@@ -9,9 +9,6 @@
 namespace oomless::admission {
 namespace {
 
-/// Up to here a prompt counts as a chat: it is read within one micro-batch.
-constexpr Tokens short_prompt{512};
-
 /// The engine restores a cached prompt only if a quarter of it matches the new one.
 constexpr std::uint64_t cached_cells_per_prompt_token = 4;
 
@@ -45,7 +42,7 @@ std::optional<Placement> Ledger::place_in_shared_pool(const Demand& demand) cons
     if (!slots_are_known() || is_taken(slot) || !is_safe(demand, slot)) return std::nullopt;
     return Placement{slot};
   }
-  const bool may_pin = demand.sequences == 1 && slots_are_known();
+  const bool may_pin = demand.can_be_pinned && demand.sequences == 1 && slots_are_known();
   const std::vector<SlotId> free =
       may_pin ? free_slots_by_preference(demand) : std::vector<SlotId>{};
   // A pinned request skips the engine's prompt cache: it neither finds an old prompt there, nor
@@ -130,6 +127,7 @@ bool Ledger::slots_are_known() const {
 void Ledger::reserve(RequestId id, const Demand& demand, const Placement& placement) {
   const bool is_new = entries_.emplace(id, Entry{demand, placement}).second;
   require(is_new, "a request is admitted once");
+  reserved_.add(demand);
   // With each new request the engine saves every idle slot to its prompt cache.
   for (Slot& slot : slots_) slot.unsaved = false;
 }
@@ -147,9 +145,17 @@ void Ledger::note_scrubbed(RequestId id) {
   scrub.clear();
 }
 
+void Ledger::grow(RequestId id, Tokens need) {
+  Tokens& held = entries_.at(id).demand.need;
+  reserved_.cells += need - held;
+  held = std::max(held, need);
+}
+
 void Ledger::release(RequestId id, std::optional<Tokens> left) {
   const Entry entry = std::move(entries_.at(id));
   entries_.erase(id);
+  reserved_ = {reserved_.cells - entry.demand.need, reserved_.slots - entry.demand.sequences,
+               reserved_.scratch - entry.demand.scratch};
   const Tokens cells = left.value_or(entry.demand.need);
   const bool worth_saving = entry.demand.prompt > short_prompt;
   largest_cached_ = std::max(largest_cached_, cells);
@@ -167,14 +173,14 @@ void Ledger::release(RequestId id, std::optional<Tokens> left) {
 
 bool Ledger::has_room(const Usage& usage, const Demand& demand) const {
   return usage.cells + demand.need <= capacity_.pool &&
-         usage.slots + demand.sequences <= capacity_.slots;
+         usage.slots + demand.sequences <= capacity_.slots &&
+         usage.scratch + demand.scratch <= capacity_.scratch;
 }
 
 Usage Ledger::reserved(RequestId first) const {
   Usage usage;
   for (auto entry = entries_.lower_bound(first); entry != entries_.end(); ++entry) {
-    usage.cells += entry->second.demand.need;
-    usage.slots += entry->second.demand.sequences;
+    usage.add(entry->second.demand);
   }
   return usage;
 }

@@ -12,6 +12,13 @@ namespace oomless::admission {
 struct Usage {
   Tokens cells;
   std::uint64_t slots = 0;
+  Bytes scratch;
+
+  void add(const Demand& demand) {
+    cells += demand.need;
+    slots += demand.sequences;
+    scratch += demand.scratch;
+  }
 };
 
 /// The account of one engine's KV pool: what is reserved, and what earlier requests left behind.
@@ -30,6 +37,9 @@ class Ledger {
   void note_progress(RequestId id, Progress progress);
   void note_scrubbed(RequestId id);
 
+  /// For a request that has outgrown its reservation, in an engine that allows it.
+  void grow(RequestId id, Tokens need);
+
   /// `left` is the number of cells that stay in the slot, where the engine has said so.
   void release(RequestId id, std::optional<Tokens> left);
 
@@ -37,7 +47,8 @@ class Ledger {
   [[nodiscard]] bool has_room(const Usage& usage, const Demand& demand) const;
 
   /// The reservations of the requests from `first` on.
-  [[nodiscard]] Usage reserved(RequestId first = 0) const;
+  [[nodiscard]] Usage reserved(RequestId first) const;
+  [[nodiscard]] const Usage& reserved() const { return reserved_; }
 
   /// The most cells that the running requests can hold, left-over ones included.
   [[nodiscard]] Tokens charged() const;
@@ -68,6 +79,7 @@ class Ledger {
 
   Capacity capacity_;
   std::map<RequestId, Entry> entries_;
+  Usage reserved_;
   std::vector<Slot> slots_;
   Tokens largest_cached_;  ///< The most cells that any entry of the engine's prompt cache has.
 };

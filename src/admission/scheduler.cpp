@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
 #include <utility>
 
 #include "base/error.h"
@@ -9,65 +10,66 @@
 namespace oomless::admission {
 namespace {
 
-constexpr Duration max_grace = std::chrono::seconds(3);
+using namespace std::chrono_literals;
+
+constexpr Duration max_grace = 3s;
+constexpr Duration longest_full_hold = 10s;
 constexpr double max_retry_after_seconds = 60;
-constexpr double weight_of_latest_run = 0.2;
+
+/// A long prompt starts once those before it are expected to be read within this time.
+constexpr double prefill_backlog_seconds = 0.25;
+
+/// A shorter lease would cost more in its renewal than it saves.
+constexpr Tokens shortest_lease{64};
+
+/// Of the answers that came as far: the share that a forecast covers, and that a lease covers when
+/// nobody waits.
+constexpr double forecast_share = 0.5;
+constexpr double generous_share = 0.95;
+
+bool is_long_to_read(const Demand& demand) {
+  return demand.reports_first_token && demand.prompt > short_prompt && demand.written == Tokens{};
+}
 
 }  // namespace
 
-Ticket::Ticket(Ticket&& other) noexcept
-    : scheduler_(std::exchange(other.scheduler_, nullptr)), id_(other.id_) {}
-
-Ticket::~Ticket() {
-  if (scheduler_ != nullptr) scheduler_->retire(id_);
-}
-
-Status Ticket::status() const { return scheduler_->requests_.at(id_).status; }
-
-Instant Ticket::deadline() const {
-  return scheduler_->requests_.at(id_).arrival + scheduler_->limits_.timeout;
-}
-
-const Placement& Ticket::placement() const {
-  require(status() == Status::admitted, "only an admitted request has a placement");
-  return scheduler_->requests_.at(id_).placement;
-}
-
-void Ticket::note_scrubbed(Instant now) {
-  scheduler_->ledger_.note_scrubbed(id_);
-  scheduler_->advance(now);
-}
-
-void Ticket::note_progress(Progress progress, Instant now) {
-  scheduler_->ledger_.note_progress(id_, progress);
-  scheduler_->advance(now);
-}
-
-void Ticket::note_finished(std::optional<Tokens> cells, Instant now) {
-  Scheduler::Request& request = scheduler_->requests_.at(id_);
-  request.cells_left = cells;
-  const double seconds = to_seconds(now - request.admitted_at);
-  const double mean = scheduler_->mean_run_seconds_.value_or(seconds);
-  scheduler_->mean_run_seconds_ = mean + weight_of_latest_run * (seconds - mean);
-  note_progress(Progress::decoding, now);
-}
-
 void Scheduler::open(const Capacity& capacity) {
-  close();
+  if (capacity.pool != ledger_.capacity().pool) close();
+  suspend();
   ledger_.reset(capacity);
   open_ = true;
 }
 
-void Scheduler::close() {
+void Scheduler::suspend() {
   open_ = false;
-  while (!queue_.empty()) decide(queue_.begin()->first, Status::closed);
+  for (auto next = queue_.begin(); next != queue_.end();) {
+    Request& request = *(next++)->second;
+    if (!request.is_continued) decide(request, Status::closed);
+  }
 }
 
-Ticket Scheduler::submit(const Demand& demand, Instant arrival, Instant now, OnChange on_change) {
+void Scheduler::close() {
+  open_ = false;
+  while (!queue_.empty()) decide(*queue_.begin()->second, Status::closed);
+}
+
+void Scheduler::hold(bool is_held, Instant now) {
+  held_since_ = is_held ? std::optional(held_since_.value_or(now)) : std::nullopt;
+  advance(now);
+}
+
+Ticket Scheduler::submit(const Demand& demand, Instant arrival, Instant now, OnChange on_change,
+                         const Standing& standing) {
   require(demand.sequences > 0 && demand.prompt <= demand.need, "a demand is well formed");
   advance(now);
   const RequestId id = next_id_++;
-  Request& request = requests_.emplace(id, Request{demand, arrival}).first->second;
+  const Instant deadline =
+      arrival + std::min(limits_.timeout, standing.patience.value_or(limits_.timeout));
+  Request& request = requests_
+                         .emplace_hint(requests_.end(), id,
+                                       Request{id, demand, standing,
+                                               &fairness_.join(standing.tenant), arrival, deadline})
+                         ->second;
   if (!accepts_requests()) {
     request.status = Status::closed;
   } else if (!ledger_.has_room({}, demand)) {
@@ -75,72 +77,266 @@ Ticket Scheduler::submit(const Demand& demand, Instant arrival, Instant now, OnC
   } else {
     queue_.emplace(id, &request);
     admit_what_fits();
-    if (queue_.size() > limits_.size) decide(id, Status::queue_full);
+  }
+  if (request.status == Status::waiting && cannot_start_in_time(request))
+    decide(request, Status::too_late);
+  if (waiting() > limits_.size) {
+    // The last in line gives way, so that a flood from one tenant does not shut out the others.
+    const auto rank = [](const auto& entry) {
+      const Request& one = *entry.second;
+      return std::tuple(!one.is_continued, -one.standing.priority, one.account->requests, one.id);
+    };
+    decide(*std::ranges::max_element(queue_, {}, rank)->second, Status::queue_full);
   }
   request.on_change = std::move(on_change);
   return {*this, id};
 }
 
+bool Scheduler::cannot_start_in_time(const Request& request) const {
+  Usage ahead;
+  for (const auto& [id, other] : queue_) {
+    const bool is_before = other->standing.priority > request.standing.priority ||
+                           (other->standing.priority == request.standing.priority &&
+                            other->account == request.account);
+    if (id != request.id && is_before) ahead.add(least_of(*other));
+  }
+  if (least_of(request).need * ahead.slots < ahead.cells / 2) return false;  // It may pass them.
+  // At best the engine is refilled this often before its turn, and each lot is as quick as any was.
+  const Capacity& capacity = ledger_.capacity();
+  const std::uint64_t lots =
+      std::max(ahead.slots / capacity.slots, ahead.cells.value / capacity.pool.value);
+  return now_ + static_cast<Duration::rep>(lots) * pace_.shortest_run() > request.deadline;
+}
+
 void Scheduler::advance(Instant now) {
   now_ = std::max(now_, now);
   for (auto next = queue_.begin(); next != queue_.end();) {
-    const auto [id, request] = *next++;
-    if (now_ >= request->arrival + limits_.timeout) decide(id, Status::timed_out);
+    Request& request = *(next++)->second;
+    if (now_ >= request.deadline) decide(request, Status::timed_out);
   }
   admit_what_fits();
 }
 
 void Scheduler::admit_what_fits() {
-  for (auto next = queue_.begin(); next != queue_.end();) {
-    if (ledger_.running() >= ledger_.capacity().slots) return;
-    const auto [id, request] = *next++;
-    const RequestId oldest = queue_.begin()->first;
-    if (id != oldest && !may_pass(oldest, request->demand)) continue;
-    std::optional<Placement> placement = ledger_.place(request->demand);
-    if (!placement) continue;
-    ledger_.reserve(id, request->demand, *placement);
-    request->placement = std::move(*placement);
-    request->admitted_at = now_;
-    decide(id, Status::admitted);
+  while (open_ && !queue_.empty() && ledger_.reserved().slots < ledger_.capacity().slots &&
+         admit_one()) {
   }
 }
 
-bool Scheduler::may_pass(RequestId oldest, const Demand& demand) const {
-  const Request& blocked = requests_.at(oldest);
-  if (now_ - blocked.arrival < std::min(limits_.timeout / 4, max_grace)) return true;
-  // It has room, and waits for a slot or for a pause in prefill, which newcomers would put off.
-  if (ledger_.has_room(ledger_.reserved(), blocked.demand)) return false;
-  Usage passers = ledger_.reserved(oldest);
-  passers.cells += demand.need;
-  passers.slots += demand.sequences;
-  return ledger_.has_room(passers, blocked.demand);
+bool Scheduler::admit_one() {
+  const auto rank = [](const auto& entry) {
+    const Request& one = *entry.second;
+    if (one.is_continued) return std::tuple(false, 0, Tokens{}, one.id);
+    return std::tuple(true, -one.standing.priority, one.account->served, one.id);
+  };
+  const auto first = std::ranges::min_element(queue_, {}, rank);
+  Request& head = *first->second;
+  const bool is_held =
+      held_since_ && (ledger_.running() > 0 || now_ - *held_since_ < longest_full_hold);
+  if (head.is_continued) return try_to_admit(head);
+  if (is_held) return false;
+  if (try_to_admit(head)) return true;
+
+  std::vector<std::pair<RequestId, Request*>> others;
+  for (const auto& entry : queue_) {
+    if (entry.second != &head && ledger_.has_room(ledger_.reserved(), least_of(*entry.second)))
+      others.emplace_back(entry);
+  }
+  std::ranges::sort(others, {}, rank);
+  return std::ranges::any_of(others, [&](const auto& other) {
+    return may_pass(head, *other.second) && try_to_admit(*other.second);
+  });
 }
 
-void Scheduler::decide(RequestId id, Status status) {
-  Request& request = requests_.at(id);
-  require(queue_.erase(id) == 1, "a request leaves the queue once");
+bool Scheduler::try_to_admit(Request& request) {
+  std::optional<Demand> demand = least_of(request);
+  if (!ledger_.has_room(ledger_.reserved(), *demand) || is_paced(request)) return false;
+  if (demand->growth == Growth::leased) demand = lease_for(request);
+  if (!demand) return false;
+  std::optional<Placement> placement;
+  if (request.keeps_its_cells && request.placement.slot) {
+    Demand in_place = *demand;
+    in_place.slot = request.placement.slot;
+    placement = ledger_.place(in_place);
+  }
+  if (!placement) placement = ledger_.place(*demand);
+  if (!placement) return false;
+
+  placement->reserved = demand->need;
+  ledger_.reserve(request.id, *demand, *placement);
+  if (!request.is_continued) fairness_.charge_turn(*request.account, demand->prompt);
+  if (is_long_to_read(*demand)) reading_.emplace(request.id, &request);
+  request.placement = std::move(*placement);
+  request.admitted_at = now_;
+  decide(request, Status::admitted);
+  return true;
+}
+
+Demand Scheduler::least_of(const Request& request) const {
+  Demand demand = request.demand;
+  if (demand.growth == Growth::leased)
+    demand.need = demand.prompt + std::min(request.most(), shortest_lease);
+  if (demand.growth == Growth::evictable)
+    demand.need = demand.prompt + course_of(request).remaining;
+  return demand;
+}
+
+Course Scheduler::course_of(const Request& request) const {
+  const Demand& demand = request.demand;
+  if (demand.sequences > 1) return {demand.need};
+  const Tokens likely = demand.growth == Growth::none
+                            ? Tokens::max()
+                            : outputs_.remaining(demand.written + request.output, forecast_share);
+  return {demand.prompt + request.output, std::min(request.most(), likely)};
+}
+
+std::optional<Demand> Scheduler::lease_for(const Request& request) const {
+  const Capacity& capacity = ledger_.capacity();
+  const Course own = course_of(request);
+  if (!request.keeps_its_cells && ledger_.running() > 0) {
+    std::vector<Course> courses{own};
+    for (const auto& [id, other] : requests_) {
+      if (other.status == Status::admitted) courses.push_back(course_of(other));
+    }
+    if (peak_of(std::move(courses)) > capacity.pool) return std::nullopt;
+  }
+  const Tokens room = capacity.pool - ledger_.charged() - request.demand.prompt;
+  const Tokens share = room / (capacity.slots - ledger_.reserved().slots);
+  Tokens lease = std::max(share, std::min(own.remaining, shortest_lease * 2));
+  if (queue_.size() == 1) {
+    lease = std::max(
+        lease, std::min(outputs_.remaining(request.demand.written, generous_share), room / 2));
+    if (request.most() <= room / 2) lease = request.most();
+  }
+  Demand demand = request.demand;
+  demand.need =
+      demand.prompt + std::min(request.most(), std::max(std::min(lease, room), shortest_lease));
+  return demand;
+}
+
+bool Scheduler::is_paced(const Request& request) const {
+  if (!is_long_to_read(request.demand) || reading_.empty()) return false;
+  Tokens unread;
+  for (const auto& [id, other] : reading_) unread += other->demand.prompt;
+  const std::optional<double> seconds = pace_.seconds_to_read(unread);
+  const double spent = to_seconds(now_ - reading_.begin()->second->admitted_at);
+  // One that is overdue says nothing about when it will end, unless all of it is brief.
+  return !seconds || (*seconds > prefill_backlog_seconds &&
+                      std::abs(*seconds - spent) > prefill_backlog_seconds);
+}
+
+bool Scheduler::may_pass(const Request& blocked, const Request& passer) const {
+  const bool is_peer = passer.standing.priority == blocked.standing.priority;
+  if (is_peer && now_ - blocked.arrival < std::min(limits_.timeout / 4, max_grace)) return true;
+  const Demand awaited = least_of(blocked);
+  // It has room, and waits for a slot or for a pause in prefill, which newcomers would put off.
+  if (ledger_.has_room(ledger_.reserved(), awaited) && !is_paced(blocked)) return false;
+  Usage passers = ledger_.reserved(is_peer ? blocked.id : 0);
+  passers.add(passer.demand);
+  return ledger_.has_room(passers, awaited);
+}
+
+void Scheduler::decide(Request& request, Status status) {
+  require(queue_.erase(request.id) == 1, "a request leaves the queue once");
+  paused_ -= request.is_continued ? 1 : 0;
   request.status = status;
   if (request.on_change) request.on_change();
 }
 
+void Scheduler::note_progress(RequestId id, Progress progress, Instant now) {
+  Request& request = requests_.at(id);
+  last_progress_ = now;
+  if (progress <= request.progress) return;
+  request.progress = progress;
+  if (progress == Progress::decoding && reading_.erase(id) > 0 && !request.demand.probably_cached) {
+    pace_.learn_prefill(request.demand.prompt, now - request.admitted_at);
+  }
+  ledger_.note_progress(id, progress);
+  advance(now);
+}
+
+void Scheduler::note_output(RequestId id, Tokens output) {
+  Request& request = requests_.at(id);
+  Fairness::charge_output(*request.account, output - request.output);
+  request.output = std::max(request.output, output);
+  Tokens& reserved = request.placement.reserved;
+  if (request.demand.growth != Growth::evictable || request.demand.prompt + output <= reserved)
+    return;
+  const Course course = course_of(request);
+  reserved = course.held + course.remaining;
+  ledger_.grow(id, reserved);
+}
+
+void Scheduler::note_finished(RequestId id, std::optional<Tokens> cells, Instant now) {
+  Request& request = requests_.at(id);
+  request.cells_left = cells;
+  pace_.learn_run(request.output, now - request.admitted_at);
+  if (request.demand.sequences == 1 && request.output > Tokens{})
+    outputs_.learn(request.demand.written + request.output);
+  reading_.erase(id);
+  note_progress(id, Progress::decoding, now);
+}
+
+void Scheduler::release(Request& request, std::optional<Tokens> cells) {
+  ledger_.release(request.id, cells);
+  reading_.erase(request.id);
+}
+
+void Scheduler::renew(RequestId id, const Demand& rest, Tokens cells, Instant now) {
+  Request& request = requests_.at(id);
+  require(request.status == Status::admitted, "only an admitted request is renewed");
+  ledger_.note_progress(id, Progress::decoding);
+  release(request, cells);
+  request.demand = rest;
+  request.status = Status::waiting;
+  request.is_continued = request.keeps_its_cells = true;
+  request.deadline = Instant::max();
+  request.progress = Progress::sent;
+  request.output = {};
+  queue_.emplace(id, &request);
+  ++paused_;
+  if (!ledger_.has_room({}, rest)) decide(request, Status::closed);
+  advance(now);
+  request.keeps_its_cells = false;
+}
+
 void Scheduler::retire(RequestId id) {
-  const Request& request = requests_.at(id);
-  if (request.status == Status::admitted) ledger_.release(id, request.cells_left);
-  queue_.erase(id);
-  requests_.erase(id);
+  const auto entry = requests_.find(id);
+  Request& request = entry->second;
+  request.on_change = {};
+  if (request.status == Status::admitted) release(request, request.cells_left);
+  if (request.status == Status::waiting) decide(request, Status::closed);
+  fairness_.leave(request.standing.tenant);
+  requests_.erase(entry);
   admit_what_fits();
+}
+
+bool Scheduler::is_stalled(Instant now, Duration timeout) const {
+  if (now - last_progress_ < timeout) return false;
+  Tokens unread;
+  for (const auto& [id, request] : requests_) {
+    if (request.status == Status::admitted && request.progress != Progress::decoding)
+      unread += request.demand.prompt;
+  }
+  return std::ranges::any_of(requests_, [&](const auto& entry) {
+    const Request& request = entry.second;
+    const Duration silence = now - std::max(last_progress_, request.admitted_at);
+    const Tokens unseen = request.demand.reports_each_token ? Tokens{} : request.most();
+    return request.status == Status::admitted &&
+           to_seconds(silence - timeout) > pace_.most_seconds_for(unread, unseen);
+  });
 }
 
 std::chrono::seconds Scheduler::retry_after() const {
   const double rounds = static_cast<double>(queue_.size() + 1) /
                         static_cast<double>(std::max<std::size_t>(ledger_.running(), 1));
-  const double seconds = std::ceil(rounds * mean_run_seconds_.value_or(1));
+  const double seconds = std::ceil(rounds * pace_.mean_run_seconds());
   return std::chrono::seconds(std::lround(std::clamp(seconds, 1.0, max_retry_after_seconds)));
 }
 
 Tokens Scheduler::waiting_tokens() const {
   Tokens sum;
-  for (const auto& [id, request] : queue_) sum += request->demand.need;
+  for (const auto& [id, request] : queue_) sum += least_of(*request).need;
   return sum;
 }
 

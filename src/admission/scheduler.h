@@ -5,8 +5,11 @@
 #include <map>
 #include <optional>
 
-#include "admission/demand.h"
+#include "admission/fairness.h"
+#include "admission/forecast.h"
 #include "admission/ledger.h"
+#include "admission/pace.h"
+#include "admission/ticket.h"
 
 namespace oomless::admission {
 
@@ -15,48 +18,12 @@ struct QueueLimits {
   Duration timeout{};    ///< How long one may wait.
 };
 
-enum class Status {
-  waiting,
-  admitted,
-  too_large,  ///< It would not fit an idle engine.
-  queue_full,
-  timed_out,
-  closed,  ///< The engine is loading or down, or the gateway is draining.
-};
-
-class Scheduler;
-
-/// A request's place in the queue, and then its reservation. Destroying it gives up either, so the
-/// owner keeps it until the engine has let go of the request.
-class Ticket {
- public:
-  Ticket(Ticket&& other) noexcept;
-  Ticket& operator=(Ticket&&) = delete;
-  ~Ticket();
-
-  [[nodiscard]] Status status() const;
-  [[nodiscard]] Instant deadline() const;
-
-  // The rest is for an admitted request.
-  [[nodiscard]] const Placement& placement() const;
-  void note_scrubbed(Instant now);
-  void note_progress(Progress progress, Instant now);
-  /// The request ran to its end, and left `cells` in its slot where the engine said so.
-  void note_finished(std::optional<Tokens> cells, Instant now);
-
- private:
-  friend class Scheduler;
-  Ticket(Scheduler& scheduler, RequestId id) : scheduler_(&scheduler), id_(id) {}
-
-  Scheduler* scheduler_;
-  RequestId id_;
-};
-
 /// Decides whose turn it is. It has no clock and does no I/O; it serves one thread, and outlives
 /// its tickets.
 ///
-/// Requests start in order of arrival, but one that fits may pass one that does not. Once the
-/// oldest has waited for a short grace period, others pass only with room that it will not need.
+/// Paused requests go first. The others go by priority, then by how little their tenant has been
+/// served, and then by arrival; but one that fits may pass one that does not. Once the first has
+/// waited for a short grace period, others pass only with room that it will not need.
 class Scheduler {
  public:
   /// Called when a waiting ticket's status changes. It must not call back into the scheduler.
@@ -70,50 +37,95 @@ class Scheduler {
   /// Refuses new requests, and lets the waiting ones have their turn.
   void drain() { draining_ = true; }
 
-  /// Refuses new and waiting requests. Running ones keep their reservations.
+  /// Refuses new, waiting and paused requests. Running ones keep their reservations.
   void close();
+
+  /// The same for an engine that may only be slow, except that paused requests wait on.
+  void suspend();
+
+  /// While the engine's memory is near its limit nothing new starts. If that lasts, one request
+  /// runs at a time, since an idle engine may never give anything back.
+  void hold(bool is_held, Instant now);
 
   /// `arrival` is when the wait began, which may be before the request could be priced.
   [[nodiscard]] Ticket submit(const Demand& demand, Instant arrival, Instant now,
-                              OnChange on_change);
+                              OnChange on_change, const Standing& standing = {});
 
-  /// Times out the requests whose deadline has passed.
+  /// Times out the requests whose deadline has passed, and admits what time has made room for.
   void advance(Instant now);
 
   /// When the present backlog should have cleared: from a second to a minute.
   [[nodiscard]] std::chrono::seconds retry_after() const;
 
+  /// Whether the engine has sent nothing for `timeout` longer than its work can explain.
+  [[nodiscard]] bool is_stalled(Instant now, Duration timeout) const;
+  [[nodiscard]] Instant last_progress() const { return last_progress_; }
+
+  [[nodiscard]] bool is_open() const { return open_; }
   [[nodiscard]] bool accepts_requests() const { return open_ && !draining_; }
-  [[nodiscard]] std::size_t waiting() const { return queue_.size(); }
+  [[nodiscard]] std::size_t waiting() const { return queue_.size() - paused_; }
+  [[nodiscard]] std::size_t paused() const { return paused_; }
   [[nodiscard]] Tokens waiting_tokens() const;
   [[nodiscard]] const Ledger& ledger() const { return ledger_; }
+  [[nodiscard]] const OutputLengths& outputs() const { return outputs_; }
 
  private:
   friend class Ticket;
   struct Request {
+    RequestId id = 0;
     Demand demand;
+    Standing standing;
+    Fairness::Account* account = nullptr;
     Instant arrival;
+    Instant deadline;
     OnChange on_change;
     Status status = Status::waiting;
+    bool is_continued = false;
+    bool keeps_its_cells =
+        false;  ///< It is being renewed, and nothing has started since it stopped.
     Placement placement;
     Instant admitted_at;
+    Progress progress = Progress::sent;
+    Tokens output;
     std::optional<Tokens> cells_left;
+
+    /// The most that it may still write, in all its sequences.
+    [[nodiscard]] Tokens most() const { return demand.need - demand.prompt - output; }
   };
 
   void admit_what_fits();
-  [[nodiscard]] bool may_pass(RequestId oldest, const Demand& demand) const;
-  void decide(RequestId id, Status status);
+  [[nodiscard]] bool admit_one();
+  [[nodiscard]] bool try_to_admit(Request& request);
+  [[nodiscard]] Demand least_of(const Request& request) const;
+  [[nodiscard]] Course course_of(const Request& request) const;
+  [[nodiscard]] std::optional<Demand> lease_for(const Request& request) const;
+  [[nodiscard]] bool is_paced(const Request& request) const;
+  [[nodiscard]] bool may_pass(const Request& blocked, const Request& passer) const;
+  [[nodiscard]] bool cannot_start_in_time(const Request& request) const;
+  void decide(Request& request, Status status);
+  void release(Request& request, std::optional<Tokens> cells);
+
+  void note_progress(RequestId id, Progress progress, Instant now);
+  void note_output(RequestId id, Tokens output);
+  void note_finished(RequestId id, std::optional<Tokens> cells, Instant now);
+  void renew(RequestId id, const Demand& rest, Tokens cells, Instant now);
   void retire(RequestId id);
 
   QueueLimits limits_;
   Ledger ledger_;
+  OutputLengths outputs_;
+  Fairness fairness_;
+  Pace pace_;
   bool open_ = false;
   bool draining_ = false;
+  std::optional<Instant> held_since_;
   Instant now_;
+  Instant last_progress_;
   RequestId next_id_ = 1;
   std::map<RequestId, Request> requests_;  ///< One for each live ticket.
-  std::map<RequestId, Request*> queue_;    ///< The waiting ones, oldest first.
-  std::optional<double> mean_run_seconds_;
+  std::map<RequestId, Request*> queue_;    ///< The waiting and paused ones, oldest first.
+  std::map<RequestId, Request*> reading_;  ///< Long prompts whose first token is awaited.
+  std::size_t paused_ = 0;
 };
 
 }  // namespace oomless::admission

@@ -152,7 +152,14 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
 }
 
 bool lists_word(std::string_view words, std::string_view word) {
-  return std::ranges::count(split(words, ' '), word) > 0;
+  if (word.empty() || contains(word, " ")) return false;
+  for (std::size_t at = words.find(word); at != std::string_view::npos;
+       at = words.find(word, at + 1)) {
+    const std::size_t end = at + word.size();
+    if ((at == 0 || words[at - 1] == ' ') && (end == words.size() || words[end] == ' '))
+      return true;
+  }
+  return false;
 }
 
 std::string without_credentials(std::string_view text) {

@@ -1,9 +1,9 @@
 oomless_folder(cli
   USES hub plan report serve
-  LIBRARIES nlohmann_json::nlohmann_json
-  SOURCES catalogue.cpp machine.cpp plan.cpp plan_command.cpp
+  LIBRARIES nlohmann_json::nlohmann_json yaml-cpp
+  SOURCES catalogue.cpp config_file.cpp machine.cpp plan.cpp plan_command.cpp
     plan_json.cpp plan_manifest.cpp plan_manifest_output.cpp plan_text.cpp preflight.cpp serve.cpp
-    verb.cpp)
+    serve_options.cpp verb.cpp)
 
 add_executable(oomless main.cpp)
 target_link_libraries(oomless PRIVATE oomless_cli CLI11::CLI11)

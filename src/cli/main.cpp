@@ -37,7 +37,8 @@ void add_verb(CLI::App& app, const Verb& verb) {
       parser.add_flag_callback(name, set, option.help);
     } else {
       parser.add_option_function<std::string>(name, take, option.help)
-          ->type_name(std::string(option.placeholder));
+          ->type_name(std::string(option.placeholder))
+          ->trigger_on_parse(option.repeats);
     }
   }
 }

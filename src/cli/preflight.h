@@ -7,10 +7,11 @@
 
 namespace oomless::cli {
 
-/// Plans a command that `serve` is about to wrap, and logs the outcome. Returns the command to run,
-/// with what it saves in host RAM bounded, or nothing where it must not be started.
+/// Plans a command that `serve` is about to wrap, logs the outcome, and adds to `options` what the
+/// plan knows. Returns the command to run, with what it keeps in memory bounded, or nothing where
+/// it must not be started.
 [[nodiscard]] Result<std::optional<engine::Command>> preflight(
-    engine::Command command, const MachineOptions& machine_options, const serve::Limits& limits,
-    bool force);
+    engine::Command command, const MachineOptions& machine_options, bool force,
+    serve::Options& options);
 
 }  // namespace oomless::cli

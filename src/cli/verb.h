@@ -19,6 +19,7 @@ struct Option {
   std::string_view placeholder;  ///< Empty for a switch.
   std::string help;
   std::function<Result<>(const std::string& value)> take;
+  bool repeats = false;
 };
 
 /// What a verb is given, beside its options.

@@ -3,7 +3,11 @@ oomless_folder(engine
   LIBRARIES nlohmann_json::nlohmann_json simdjson::simdjson
   SOURCES
     command.cpp
+    discovery.cpp
     engines.cpp
+    frontage.cpp
+    ollama/serving.cpp
+    openai/splicer.cpp
     footprint.cpp
     remedy.cpp
     llama_cpp/arena.cpp

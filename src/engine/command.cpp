@@ -1,6 +1,7 @@
 #include "engine/command.h"
 
 #include <algorithm>
+#include <array>
 
 #include "base/text.h"
 
@@ -60,6 +61,12 @@ std::optional<Kind> kind_of_program(std::string_view word) {
   const auto kind = parse_kind(base_name(word));
   if (is_one_of(base_name(word), {"ollama", "vllm", "sglang", "transformers"})) return *kind;
   return std::nullopt;
+}
+
+std::string_view name_of(Kind kind) {
+  constexpr std::array<std::string_view, 6> names{"llama.cpp", "ollama",       "vllm",
+                                                  "sglang",    "transformers", "generic"};
+  return names.at(static_cast<std::size_t>(kind));
 }
 
 Result<Kind> parse_kind(std::string_view name) {

@@ -18,6 +18,7 @@ using Environment = std::map<std::string, std::string, std::less<>>;
 /// `generic` is any server that speaks the OpenAI API, and of which nothing else is known.
 enum class Kind { llama_cpp, ollama, vllm, sglang, transformers, generic };
 
+[[nodiscard]] std::string_view name_of(Kind kind);
 [[nodiscard]] Result<Kind> parse_kind(std::string_view name);
 
 [[nodiscard]] std::optional<Kind> kind_of_program(std::string_view word);

@@ -1,6 +1,7 @@
 #include "host/memory.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <optional>
 
 #include "base/text.h"
@@ -81,6 +82,45 @@ void apply_cgroups(const std::string& root, Memory& memory) {
 }
 
 }  // namespace
+
+Result<Bytes> read_memory_in_use(const Memory& memory, const std::string& root) {
+  if (memory.limiter.empty()) {
+    const std::string meminfo = TRY(read_text(root + "/proc/meminfo"));
+    return memory.physical - meminfo_field(meminfo, "MemAvailable:").value_or(memory.physical);
+  }
+  const std::string stat =
+      TRY(read_text(memory.limiter.substr(0, memory.limiter.rfind('/')) + "/memory.stat"));
+  const std::string_view names =
+      memory.limiter.ends_with("memory.max") ? "anon shmem" : "total_rss total_shmem";
+  Bytes used;
+  for (const std::string_view line : split(stat, '\n')) {
+    const std::size_t gap = line.find(' ');
+    if (lists_word(names, line.substr(0, gap)))
+      used += Bytes{parse_number<std::uint64_t>(line.substr(gap + 1)).value_or(0)};
+  }
+  return used;
+}
+
+Result<Bytes> read_process_memory(int pid, const std::string& root) {
+  constexpr std::size_t max_processes = 4096;
+  std::vector<std::string> folders{fmt::format("{}/proc/{}", root, pid)};
+  Bytes used;
+  for (std::size_t i = 0; i < std::min(folders.size(), max_processes); ++i) {
+    const Result<std::string> status = read_text(folders[i] + "/status");
+    if (!status && i == 0) return tl::make_unexpected(status.error());
+    for (const std::string_view name : {"RssAnon:", "RssShmem:"})
+      used += meminfo_field(status.value_or(""), name).value_or(Bytes{});
+    std::error_code error;
+    for (std::filesystem::directory_iterator task(folders[i] + "/task", error);
+         !error && task != end(task); task.increment(error)) {
+      const std::string children = read_text(task->path() / "children").value_or("");
+      for (const std::string_view child : split(trim(children), ' ')) {
+        if (!child.empty()) folders.push_back(fmt::format("{}/proc/{}", root, child));
+      }
+    }
+  }
+  return used;
+}
 
 Result<Memory> read_memory(const std::string& root) {
   const std::string meminfo = TRY(read_text(root + "/proc/meminfo"));

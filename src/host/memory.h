@@ -18,4 +18,10 @@ struct Memory {
 /// Reads /proc and the cgroup tree, v1 or v2, under `root`.
 [[nodiscard]] Result<Memory> read_memory(const std::string& root = "");
 
+/// What the kernel cannot take back from the cgroup of `memory.limiter`, or else from the machine.
+[[nodiscard]] Result<Bytes> read_memory_in_use(const Memory& memory, const std::string& root = "");
+
+/// The same for a process and its descendants.
+[[nodiscard]] Result<Bytes> read_process_memory(int pid, const std::string& root = "");
+
 }  // namespace oomless::host

@@ -87,6 +87,13 @@ Task<Io<>> Connection::write(std::string_view first, std::string_view second, Du
   co_return Io<>();
 }
 
+Io<std::size_t> Connection::write_some(std::string_view bytes) {
+  std::size_t total = 0;
+  for (std::size_t sent = 1; sent > 0 && total < bytes.size(); total += sent)
+    sent = TRY(socket_.write_some(waiter_, bytes.substr(total), {}));
+  return total;
+}
+
 bool Connection::peer_has_left() {
   // A peer that has sent this much ahead is not watched further; a failed write will tell.
   while (input_.size() < max_head_bytes) {

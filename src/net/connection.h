@@ -29,6 +29,17 @@ class Connection {
   /// Sends both pieces. It gives up if the peer takes nothing for `patience`.
   Task<Io<>> write(std::string_view first, std::string_view second, Duration patience);
 
+  /// Sends what can be sent now. If that is not all, the waiter is woken when there is room.
+  [[nodiscard]] Io<std::size_t> write_some(std::string_view bytes);
+
+  /// Whether any of a message has arrived that has not been handed on.
+  [[nodiscard]] bool has_input() const {
+    return !input_.empty() || (parser_ && parser_->has_begun() && !parser_->has_head());
+  }
+
+  /// For another task to go on with.
+  [[nodiscard]] Socket release() && { return std::move(socket_); }
+
   /// Whether the peer has closed its end. If it has not, the waiter is woken when it does. This
   /// costs no system call while nothing arrives.
   [[nodiscard]] bool peer_has_left();

@@ -1,6 +1,7 @@
 #include "net/http.h"
 
 #include <algorithm>
+#include <array>
 #include <ostream>  // Boost 1.81 uses it without including it.
 
 #include <boost/beast/http/status.hpp>
@@ -29,19 +30,37 @@ std::string_view Head::header(std::string_view name) const {
 std::string_view Head::path() const { return std::string_view(target).substr(0, target.find('?')); }
 
 Headers end_to_end_headers(const Head& head) {
-  const std::vector<std::string_view> listed = split(head.header("Connection"), ',');
+  constexpr std::array<std::string_view, 12> of_one_hop{"connection",
+                                                        "keep-alive",
+                                                        "proxy-authenticate",
+                                                        "proxy-authorization",
+                                                        "proxy-connection",
+                                                        "te",
+                                                        "trailer",
+                                                        "transfer-encoding",
+                                                        "upgrade",
+                                                        "content-length",
+                                                        "expect",
+                                                        "host"};
+  constexpr std::size_t room_for_more = 4;
+  const std::string_view connection = head.header("Connection");
+  const std::vector<std::string_view> listed =
+      connection.empty() ? std::vector<std::string_view>() : split(connection, ',');
   Headers kept;
+  kept.reserve(head.headers.size() + room_for_more);
   for (const Header& header : head.headers) {
-    const std::string name = lower(header.name);
-    const bool of_this_hop =
-        is_one_of(name, {"connection", "keep-alive", "proxy-authenticate", "proxy-authorization",
-                         "proxy-connection", "te", "trailer", "transfer-encoding", "upgrade",
-                         "content-length", "expect", "host"}) ||
-        std::ranges::any_of(listed,
-                            [&](auto item) { return equal_ignoring_case(trim(item), name); });
-    if (!of_this_hop) kept.push_back(header);
+    const auto is_it = [&](std::string_view name) {
+      return name.size() == header.name.size() && equal_ignoring_case(name, header.name);
+    };
+    if (std::ranges::none_of(of_one_hop, is_it) && std::ranges::none_of(listed, is_it, trim))
+      kept.push_back(header);
   }
   return kept;
+}
+
+void remove_header(Headers& headers, std::string_view name) {
+  std::erase_if(headers,
+                [&](const Header& header) { return equal_ignoring_case(header.name, name); });
 }
 
 std::string format_request(std::string_view method, std::string_view target,

@@ -34,6 +34,8 @@ struct Head {
 /// The headers that a proxy passes on: all but those that describe one connection or its framing.
 [[nodiscard]] Headers end_to_end_headers(const Head& head);
 
+void remove_header(Headers& headers, std::string_view name);
+
 [[nodiscard]] std::string format_request(std::string_view method, std::string_view target,
                                          const Headers& headers);
 [[nodiscard]] std::string format_response(int status, const Headers& headers);

@@ -47,6 +47,7 @@ class BeastParser final : public HttpParser, http::basic_parser<is_request> {
     return {};
   }
 
+  [[nodiscard]] bool has_begun() const override { return this->got_some(); }
   [[nodiscard]] bool has_head() const override { return this->is_header_done(); }
   [[nodiscard]] bool is_complete() const override { return this->is_done(); }
 

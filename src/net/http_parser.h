@@ -32,6 +32,7 @@ class HttpParser {
   /// The connection has ended. That fails unless it completes the message.
   [[nodiscard]] virtual Io<> end_of_input() = 0;
 
+  [[nodiscard]] virtual bool has_begun() const = 0;
   [[nodiscard]] virtual bool has_head() const = 0;
   [[nodiscard]] virtual bool is_complete() const = 0;
   [[nodiscard]] virtual Head take_head() = 0;

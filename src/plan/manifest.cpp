@@ -222,7 +222,7 @@ Result<ServerPlan> plan_server(const Server& server, engine::Machine node, const
   const bool is_daemon = server.workload->kind == "DaemonSet";
   const kube::Patch::Strategy strategy =
       check_rollout(server, is_daemon ? cluster.node_gpus : cluster.gpus, holds_two, findings);
-  check_probes(server, weights, findings, change);
+  check_probes(server, weights, library, findings, change);
   check_gpu_request(server, cluster, findings);
   merge_findings(findings, plan);
   return ServerPlan{std::move(plan), machine, {strategy, {change}}};

@@ -4,7 +4,7 @@
 
 #include "base/quantity.h"
 #include "base/text.h"
-#include "engine/llama_cpp/serving.h"
+#include "engine/frontage.h"
 
 namespace oomless::plan {
 namespace {
@@ -54,23 +54,18 @@ std::optional<std::uint16_t> port_in(std::string_view address) {
   return parse_number<std::uint16_t>(address.substr(address.rfind(':') + 1));
 }
 
-Front front_of(const Server& server) {
+Front front_of(const Server& server, engine::Library& library) {
   const engine::Command& command = server.command;
-  const auto flag = [&](std::string_view name) { return flag_value(command.arguments, name); };
-  Front front{
-      .port = port_in(flag("--port").value_or(command.kind == Kind::sglang ? "30000" : "8000")),
-      .uses_tls = flag("--ssl-certfile").has_value(),
-      .opens_early = command.kind == Kind::llama_cpp || !server.gateway.empty()};
-  std::string host = flag("--host").value_or("");
+  const Result<engine::Frontage> frontage = read_frontage(command, library);
+  Front front{.port = frontage ? std::optional(frontage->port) : std::nullopt,
+              .uses_tls = frontage && !frontage->certificate_file.empty(),
+              .opens_early = command.kind == Kind::llama_cpp || !server.gateway.empty()};
+  if (frontage) front.health_path.insert(0, frontage->prefix);
+  // Images set a host of their own, so only one that the manifest names counts.
+  std::string host = flag_value(command.arguments, "--host").value_or("");
   if (command.kind == Kind::ollama) {
     host = command.variable("OLLAMA_HOST").value_or("");
-    front = {port_in(host).value_or(11434), server.gateway.empty() ? "/" : "/health"};
-  } else if (command.kind == Kind::llama_cpp) {
-    const auto frontage =
-        engine::llama_cpp::Arguments::read(command).and_then(engine::llama_cpp::read_frontage);
-    front.port = frontage ? std::optional(frontage->port) : std::nullopt;
-    front.uses_tls = frontage && !frontage->certificate_file.empty();
-    if (frontage) front.health_path.insert(0, frontage->prefix);
+    front = {front.port, server.gateway.empty() ? "/" : "/health"};
   }
   if (const auto address = flag_value(server.gateway, "--listen")) {
     host = *address;
@@ -99,10 +94,11 @@ WhileLoading behaviour_of(const Probe& probe, const Server& server, const Front&
 
 class ProbeCheck {
  public:
-  ProbeCheck(const Server& server, std::vector<Finding>& findings, kube::ContainerChange& change)
+  ProbeCheck(const Server& server, Front front, std::vector<Finding>& findings,
+             kube::ContainerChange& change)
       : server_(server),
         container_(*server.container),
-        front_(front_of(server)),
+        front_(std::move(front)),
         findings_(findings),
         change_(change) {}
 
@@ -173,9 +169,9 @@ class ProbeCheck {
 
 }  // namespace
 
-void check_probes(const Server& server, std::optional<Bytes> weights,
+void check_probes(const Server& server, std::optional<Bytes> weights, engine::Library& library,
                   std::vector<Finding>& findings, kube::ContainerChange& change) {
-  ProbeCheck check(server, findings, change);
+  ProbeCheck check(server, front_of(server, library), findings, change);
   if (weights && !loads_on_demand(server)) check.check_liveness(*weights);
   check.check_readiness(weights);
 }

@@ -1,8 +1,10 @@
 #include "serve/counting.h"
 
 #include <algorithm>
+#include <bit>
+#include <cstring>
 
-#include "engine/openai/json_text.h"
+#include "engine/engines.h"
 
 namespace oomless::serve {
 namespace {
@@ -18,8 +20,9 @@ constexpr std::size_t piece_bytes = std::size_t{1} << 20U;
 /// Cutting a text changes its count by less than this at each cut.
 constexpr Tokens tokens_per_cut{64};
 
-/// What a generic engine's chat template is assumed to add, beyond the JSON that it replaces.
+/// What a chat template is assumed to add, beyond the JSON that it replaces.
 constexpr Tokens template_allowance{256};
+constexpr Tokens tools_allowance{1024};
 
 Tokens count_items(std::string_view array) {
   Tokens count;
@@ -29,32 +32,61 @@ Tokens count_items(std::string_view array) {
 
 /// A byte is at most one token, but Unicode normalisation can first double the bytes beyond ASCII.
 Tokens most_tokens_in(std::string_view text) {
-  const auto beyond_ascii = std::ranges::count_if(text, [](unsigned char c) { return c > 0x7F; });
-  return {text.size() + static_cast<std::size_t>(beyond_ascii)};
+  constexpr std::uint64_t high_bits = 0x8080808080808080;
+  Tokens most{text.size()};
+  for (std::size_t at = 0; at < text.size(); at += sizeof(std::uint64_t)) {
+    std::uint64_t word = 0;
+    if (at + sizeof word <= text.size()) {
+      std::memcpy(&word, &text[at], sizeof word);
+    } else {
+      std::memcpy(&word, &text[at], text.size() - at);
+    }
+    if ((word & high_bits) != 0)
+      most.value += static_cast<std::uint64_t>(std::popcount(word & high_bits));
+  }
+  return most;
 }
 
 std::vector<PromptSize> bound_prompts(const Terms& terms, const Request& request) {
+  const Tokens unseen = request.has_history
+                            ? terms.window
+                            : terms.image_tokens.value_or(terms.window) * request.media;
   const auto bound = [&](Tokens tokens) {
-    return PromptSize{request.has_media ? terms.window : tokens, PromptSize::Is::at_most};
+    return PromptSize{tokens + unseen, PromptSize::Is::at_most};
   };
-  if (request.api == Api::chat) return {bound(most_tokens_in(request.body) + template_allowance)};
+  if (request.prompts.empty()) {
+    return {bound(most_tokens_in(request.body) - Tokens{request.media_bytes} +
+                  (request.has_tools ? tools_allowance : template_allowance))};
+  }
   std::vector<PromptSize> sizes;
   sizes.reserve(request.prompts.size());
+  const Tokens query =
+      request.query.empty() ? Tokens{} : most_tokens_in(request.query) + template_allowance;
   for (const std::string_view prompt : request.prompts)
-    sizes.push_back(bound(most_tokens_in(prompt)));
+    sizes.push_back(bound(most_tokens_in(prompt) + query));
   return sizes;
+}
+
+/// Whether the bound is all that is needed: it is far from both the window and a full pool.
+bool has_room_to_spare(const Backend& backend, const Request& request, Tokens bound) {
+  const Terms& terms = backend.terms;
+  const Tokens free = terms.capacity.pool - backend.scheduler.ledger().reserved().cells;
+  return bound + request.limit.value_or(Tokens{1}) <= terms.window && bound <= free / 2 &&
+         backend.scheduler.waiting() == 0;
 }
 
 class Counter {
  public:
-  Counter(Gateway& gateway, Exchange& exchange)
-      : gateway_(gateway), waiter_(exchange.waiter()), deadline_(Clock::now() + count_timeout) {}
+  Counter(Backend& backend, Exchange& exchange)
+      : backend_(backend), exchange_(exchange), deadline_(Clock::now() + count_timeout) {}
 
   Task<Granted<std::string>> ask(std::string_view target, std::string_view body) {
-    Io<Upstream::Reply> reply = co_await gateway_.upstream.call(waiter_, target, body, deadline_);
-    if (!reply) co_return unreachable(reply.error());
+    Io<Upstream::Reply> reply =
+        co_await backend_.upstream.call(exchange_.waiter(), target, body, deadline_);
+    if (!reply) co_return unreachable(reply.error(), exchange_);
     if (reply->status == 503) co_return not_ready("the engine is loading its model");
-    if (reply->status != 200) co_return engine_error(reply->status, std::move(reply->body));
+    if (reply->status != 200)
+      co_return engine_error(reply->status, std::move(reply->body), backend_.terms.window);
     co_return std::move(reply->body);
   }
 
@@ -63,7 +95,7 @@ class Counter {
     if (prompt.size() > piece_bytes) {
       const Granted<Tokens> least = co_await count_until_full(prompt);
       if (!least) co_return Refused(least.error());
-      if (*least >= gateway_.terms.window) co_return PromptSize{*least, PromptSize::Is::at_least};
+      if (*least >= backend_.terms.window) co_return PromptSize{*least, PromptSize::Is::at_least};
     }
     const Granted<Tokens> count = co_await tokenize(prompt);
     if (!count) co_return Refused(count.error());
@@ -90,7 +122,7 @@ class Counter {
       text += json::to_text(item.value());
       least += Tokens{json::is_number(item.value()) ? 1U : 0U};
     }
-    for (std::size_t at = 0; at < text.size() && least < gateway_.terms.window; at += piece_bytes) {
+    for (std::size_t at = 0; at < text.size() && least < backend_.terms.window; at += piece_bytes) {
       const std::string piece = json::quote(std::string_view(text).substr(at, piece_bytes));
       const Granted<Tokens> count = co_await tokenize(piece);
       if (!count) co_return count;
@@ -99,37 +131,57 @@ class Counter {
     co_return least;
   }
 
-  Gateway& gateway_;
-  net::Waiter& waiter_;
+  Backend& backend_;
+  Exchange& exchange_;
   Instant deadline_;
 };
 
 }  // namespace
 
-Refused unreachable(net::Fault fault) {
-  return fault == net::Fault::interrupted ? client_left() : not_ready("the engine does not answer");
+Refused unreachable(net::Fault fault, Exchange& exchange) {
+  return fault == net::Fault::interrupted ? exchange.interruption()
+                                          : not_ready("the engine does not answer");
 }
 
-Task<Granted<std::vector<PromptSize>>> size_prompts(Gateway& gateway, Exchange& exchange,
+Task<Granted<std::vector<PromptSize>>> size_prompts(Backend& backend, Exchange& exchange,
                                                     const Request& request) {
-  if (gateway.options.engine == engine::Kind::generic) {
-    co_return bound_prompts(gateway.terms, request);
+  const Api api = request.api;
+  const bool is_llama = backend.kind == engine::Kind::llama_cpp;
+  std::vector<PromptSize> sizes;
+  const bool is_countable = api == Api::chat || api == Api::completion || api == Api::messages ||
+                            api == Api::llama_completion;
+  if (!is_llama || !is_countable) {
+    sizes = bound_prompts(backend.terms, request);
+    const bool can_count = engine::reserves_gpus(backend.kind) && is_countable &&
+                           sizes.size() == 1 && request.media == 0;
+    if (!can_count ||
+        (backend.has_own_window && has_room_to_spare(backend, request, sizes.front().tokens)))
+      co_return sizes;
   }
-  Counter counter(gateway, exchange);
-  Allowance::Share turn(request.body.size() > piece_bytes ? gateway.large_counts
-                                                          : gateway.small_counts);
+  Counter counter(backend, exchange);
+  Allowance::Share turn(request.body.size() > piece_bytes ? backend.large_counts
+                                                          : backend.small_counts);
   const Io<> waited = co_await turn.wait_for(1, exchange.waiter(), counter.deadline());
-  if (!waited) co_return unreachable(waited.error());
+  if (!waited) co_return unreachable(waited.error(), exchange);
 
+  if (!is_llama || api == Api::messages) {
+    const Granted<std::string> reply = co_await counter.ask(
+        api == Api::messages ? "/v1/messages/count_tokens" : "/tokenize", request.body);
+    const auto count = json::to_integer(
+        reply ? json::member(*reply, api == Api::messages ? "input_tokens" : "count") : "");
+    if (count > 0) co_return std::vector(1, PromptSize{Tokens{static_cast<std::uint64_t>(*count)}});
+    // Releases differ in what they can count, and the request itself will be told what is wrong.
+    if (!reply && reply.error().code != "engine_error") co_return Refused(reply.error());
+    co_return bound_prompts(backend.terms, request);
+  }
   Granted<std::string> templated;
   std::vector<std::string_view> prompts = request.prompts;
-  if (request.api == Api::chat) {
+  if (api == Api::chat) {
     templated = co_await counter.ask("/apply-template", request.body);
     if (!templated) co_return Refused(templated.error());
     prompts.push_back(json::member(*templated, "prompt"));
     if (prompts.front().empty()) co_return upstream_failed("did not apply its chat template");
   }
-  std::vector<PromptSize> sizes;
   for (const std::string_view prompt : prompts) {
     const Granted<PromptSize> size = co_await counter.size(prompt);
     if (!size) co_return Refused(size.error());

@@ -2,17 +2,18 @@
 
 #include <vector>
 
+#include "serve/backend.h"
 #include "serve/exchange.h"
-#include "serve/gateway.h"
+#include "serve/pricing.h"
 
 namespace oomless::serve {
 
-/// The size of each of the request's prompts, with the chat template applied: from llama-server
-/// itself, or for a generic engine an upper bound from its bytes.
-net::Task<Granted<std::vector<PromptSize>>> size_prompts(Gateway& gateway, Exchange& exchange,
+/// The size of each of the request's prompts, with the chat template applied: from the engine
+/// where it can count and that is worth asking, and else an upper bound from the bytes.
+net::Task<Granted<std::vector<PromptSize>>> size_prompts(Backend& backend, Exchange& exchange,
                                                          const engine::openai::Request& request);
 
 /// The refusal for a call to the engine that failed before any work began.
-[[nodiscard]] Refused unreachable(net::Fault fault);
+[[nodiscard]] Refused unreachable(net::Fault fault, Exchange& exchange);
 
 }  // namespace oomless::serve

@@ -1,6 +1,8 @@
 #include "serve/exchange.h"
 
 #include <algorithm>
+#include <iterator>
+#include <utility>
 
 #include "base/quantity.h"
 #include "base/text.h"
@@ -12,28 +14,38 @@ using net::Fault;
 using net::Io;
 using net::Task;
 
+/// A backlog or an upload below this size is not worth accounting for.
+constexpr Bytes small_holding = kibibytes(16);
+
+/// A body is given room for its stated length at once, up to this much.
+constexpr Bytes trusted_length = mebibytes(1);
+
+/// An idle stream keeps no buffer larger than this.
+constexpr std::size_t kept_backlog_bytes = 1024;
+
 Refused too_large(Bytes limit) {
   return refused(413, "request_too_large",
                  fmt::format("The request's body is over the limit of {}.", format_size(limit)));
 }
 
 Refused unreadable(Fault fault) {
-  if (fault == Fault::timeout) {
-    return refused(
-        408, "request_timeout",
-        fmt::format("The body did not arrive within {}.", format_duration(body_timeout)));
-  }
+  if (fault == Fault::timeout)
+    return refused(408, "request_timeout", "The body arrived too slowly.");
   if (fault == Fault::closed) return client_left();
   return invalid_request("The request's body is not framed as HTTP/1.1 requires.");
 }
 
+bool has_type(const net::Headers& headers, std::string_view type) {
+  return std::ranges::any_of(headers, [&](const net::Header& header) {
+    return header.value.starts_with(type) && equal_ignoring_case(header.name, "Content-Type");
+  });
+}
+
 }  // namespace
 
-bool is_event_stream(const net::Headers& headers) {
-  return std::ranges::any_of(headers, [](const net::Header& header) {
-    return equal_ignoring_case(header.name, "Content-Type") &&
-           header.value.starts_with("text/event-stream");
-  });
+bool is_event_stream(const net::Headers& headers) { return has_type(headers, "text/event-stream"); }
+bool is_line_stream(const net::Headers& headers) {
+  return has_type(headers, "application/x-ndjson");
 }
 
 Task<Granted<>> Exchange::read_body(const Limits& limits) {
@@ -42,12 +54,18 @@ Task<Granted<>> Exchange::read_body(const Limits& limits) {
     const Io<> sent = co_await client_.write("HTTP/1.1 100 Continue\r\n\r\n", "", write_patience);
     if (!sent) co_return client_left();
   }
-  while (!client_.body_has_ended()) {
-    const Io<> read = co_await client_.read_some_body(body_, arrival_ + body_timeout);
+  Allowance::Share upload(holdings_.uploads);
+  for (Instant last = arrival_; !client_.body_has_ended(); last = Clock::now()) {
+    if (body_.size() >= small_holding.value)
+      body_.reserve(std::min(head_.content_length.value_or(0), trusted_length.value));
+    const Instant by_rate = arrival_ + std::chrono::seconds(body_.size() / least_body_rate.value);
+    const Io<> read =
+        co_await client_.read_some_body(body_, std::min(last, by_rate) + body_patience);
     record_.received = Bytes{body_.size()};
     if (!read) co_return unreadable(read.error());
     if (body_.size() > limits.max_body.value) co_return too_large(limits.max_body);
-    if (!share_.resize(body_.size())) {
+    if (!body_share_.resize(body_.size()) ||
+        (!client_.body_has_ended() && !upload.resize(body_.size()))) {
       co_return refused(429, "queue_full",
                         fmt::format("The requests that are waiting fill the queue's {}.",
                                     format_size(limits.queue_bytes)));
@@ -59,60 +77,127 @@ Task<Granted<>> Exchange::read_body(const Limits& limits) {
 
 void Exchange::drop_body() {
   std::string().swap(body_);
-  require(share_.resize(0), "a share can always shrink");
+  has_dropped_body_ = true;
+  require(body_share_.resize(0), "a share can always shrink");
 }
 
 void Exchange::watch_client(bool watch) {
   if (watch) {
-    waiter_.interrupt_when([&client = client_] { return client.peer_has_left(); });
+    waiter_.interrupt_when([this] { return !push() || client_.peer_has_left() || is_abandoned_; });
   } else {
     waiter_.interrupt_when({});
   }
+}
+
+void Exchange::abandon() {
+  is_abandoned_ = true;
+  waiter_.wake();
+}
+
+Refused Exchange::interruption() const {
+  return is_abandoned_ ? upstream_failed("has stopped working") : client_left();
+}
+
+void Exchange::copy_to(Copy* copy, Bytes limit) {
+  copy_ = copy;
+  copy_limit_ = limit;
 }
 
 void Exchange::begin(int status, net::Headers headers, std::optional<std::uint64_t> length) {
   require(state_ == State::unanswered, "a request is answered once");
   state_ = State::begun;
   record_.status = status;
-  has_events_ = !length && is_event_stream(headers);
+  if (copy_ != nullptr) *copy_ = {status, headers};
+  is_stream_ = !length && (is_event_stream(headers) || is_line_stream(headers));
   keep_alive_ = keep_alive_ && client_.body_has_ended();
   const bool has_body = head_.method != "HEAD" && status != 204 && status != 304;
   chunked_ = has_body && !length && head_.http_1_1;
-  if (length) headers.push_back({"Content-Length", std::to_string(*length)});
-  if (chunked_) headers.push_back({"Transfer-Encoding", "chunked"});
-  if (!keep_alive_) headers.push_back({"Connection", "close"});
+  if (!record_.id.empty()) net::remove_header(headers, "X-Request-Id");
   unsent_ = net::format_response(status, headers);
+  unsent_.resize(unsent_.size() - 2);
+  const auto add = [&](std::string_view name, std::string_view value) {
+    unsent_.append(name).append(value).append("\r\n");
+  };
+  if (!record_.id.empty()) add("X-Request-Id: ", record_.id);
+  if (record_.queued)
+    add("X-Queue-Wait-Ms: ", std::to_string(*record_.queued / std::chrono::milliseconds(1)));
+  if (length) add("Content-Length: ", std::to_string(*length));
+  if (chunked_) add("Transfer-Encoding: ", "chunked");
+  if (!keep_alive_) add("Connection: ", "close");
+  unsent_ += "\r\n";
 }
 
-Task<Granted<>> Exchange::write(std::string_view piece) {
-  const Io<> written = co_await client_.write(unsent_, piece, write_patience);
-  unsent_.clear();
-  if (written) co_return Granted<>();
-  state_ = State::broken;
-  co_return client_left();
-}
-
-Task<Granted<>> Exchange::send(std::string_view piece) {
-  if (piece.empty() || head_.method == "HEAD") co_return Granted<>();
+void Exchange::send(std::string_view piece) {
+  if (piece.empty() || head_.method == "HEAD" || state_ != State::begun) return;
   record_.sent += Bytes{piece.size()};
-  if (chunked_) {
-    unsent_.append(fmt::format("{:x}\r\n", piece.size())).append(piece);
-    piece = "\r\n";
-  }
-  co_return co_await write(piece);
+  if (chunked_) fmt::format_to(std::back_inserter(unsent_), "{:x}\r\n", piece.size());
+  unsent_ += piece;
+  if (chunked_) unsent_ += "\r\n";
+  if (copy_ == nullptr) return;
+  copy_->is_whole &= record_.sent <= copy_limit_;
+  if (copy_->is_whole) copy_->body += piece;
 }
 
-Task<Granted<>> Exchange::end() {
-  if (state_ != State::begun) co_return client_left();
+void Exchange::end() {
+  if (state_ != State::begun) return;
   state_ = State::ended;
-  co_return co_await write(chunked_ ? "0\r\n\r\n" : "");
+  if (chunked_) unsent_ += "0\r\n\r\n";
 }
 
-Task<> Exchange::reply(int status, net::Headers headers, std::string_view body) {
+void Exchange::keep_alive(bool at_once) {
+  const Instant now = Clock::now();
+  if (!is_stream_ || dialect_ == Dialect::ollama ||
+      (!at_once && now - last_comment_ < keep_alive_interval))
+    return;
+  last_comment_ = now;
+  send(": keep-alive\n\n");
+}
+
+bool Exchange::push() {
+  if (state_ == State::broken || unsent_.empty()) return state_ != State::broken;
+  const Io<std::size_t> sent = client_.write_some(std::string_view(unsent_).substr(sent_));
+  if (!sent) state_ = State::broken;
+  sent_ += sent.value_or(0);
+  if (sent_ > unsent_.size() / 2) unsent_.erase(0, std::exchange(sent_, 0));
+  if (unsent_.empty() && unsent_.capacity() > kept_backlog_bytes) unsent_.shrink_to_fit();
+  if (unsent_.empty()) require(backlog_share_.resize(0), "a share can always shrink");
+  return sent.has_value();
+}
+
+bool Exchange::has_backlog() const { return backlog() > small_holding; }
+
+Task<Granted<>> Exchange::make_room() {
+  if (!push()) co_return client_left();
+  if (backlog() <= max_backlog && backlog_share_.resize(backlog().value)) co_return Granted<>();
+  const Instant deadline = Clock::now() + backlog_patience;
+  for (const Bytes enough = backlog() / 2;
+       backlog() > enough || (has_backlog() && !backlog_share_.resize(backlog().value));) {
+    waiter_.interrupt_when({});
+    const Io<> slept = co_await waiter_.sleep(deadline);
+    if (!slept || !push()) {
+      state_ = State::broken;
+      co_return refused(client_left_status, "slow_client", "");
+    }
+  }
+  watch_client(true);
+  co_return Granted<>();
+}
+
+Task<> Exchange::flush() {
+  const Instant start = Clock::now();
+  for (Io<> slept; push() && !unsent_.empty();) {
+    const bool has_room = !has_backlog() || backlog_share_.resize(backlog().value);
+    slept = co_await waiter_.sleep(start + (has_room ? write_patience : backlog_patience) +
+                                   std::chrono::seconds(record_.sent.value / mebibytes(1).value));
+    if (!slept) state_ = State::broken;
+  }
+  if (state_ == State::broken && record_.outcome == "ok") record_.outcome = "cancelled";
+}
+
+void Exchange::reply(int status, net::Headers headers, std::string_view body) {
   begin(status, std::move(headers), body.size());
-  Granted<> sent = co_await send(body);
-  if (sent) sent = co_await end();
-  if (!sent) record_.outcome = sent.error().code;
+  send(body);
+  end();
 }
 
 net::Headers Exchange::local_headers(std::string_view content_type) const {
@@ -124,29 +209,24 @@ net::Headers Exchange::local_headers(std::string_view content_type) const {
   return headers;
 }
 
-Task<> Exchange::reply_locally(int status, std::string_view content_type, std::string_view body) {
-  co_await reply(status, local_headers(content_type), body);
+void Exchange::reply_locally(int status, std::string_view content_type, std::string_view body) {
+  reply(status, local_headers(content_type), body);
 }
 
-Task<> Exchange::refuse(Refusal refusal, std::chrono::seconds retry_after) {
-  if (state_ == State::ended || state_ == State::broken || refusal.status == client_left_status) {
+void Exchange::refuse(const Refusal& refusal, std::chrono::seconds retry_after) {
+  record_.outcome = refusal.code;
+  if (state_ == State::unanswered && refusal.status != client_left_status) {
+    net::Headers headers = local_headers("application/json");
+    if (refusal.status == 429 || refusal.status == 503 || refusal.status == 529)
+      headers.push_back({"Retry-After", std::to_string(retry_after.count())});
+    reply(refusal.status, std::move(headers), refusal.body(dialect_));
+  } else if (state_ == State::begun && is_stream_ && refusal.status != client_left_status) {
+    send(refusal.event(dialect_));
+    end();
+  } else {
     if (state_ == State::unanswered) record_.status = client_left_status;
     state_ = State::broken;
-  } else if (state_ == State::unanswered) {
-    net::Headers headers = local_headers("application/json");
-    if (refusal.status == 429 || refusal.status == 503) {
-      headers.push_back({"Retry-After", std::to_string(retry_after.count())});
-    }
-    const std::string body = refusal.body();
-    co_await reply(refusal.status, std::move(headers), body);
-  } else if (has_events_) {
-    const std::string event = fmt::format("data: {}\n\n", refusal.body());
-    const Granted<> sent = co_await send(event);
-    if (sent) co_await end();
-  } else {
-    state_ = State::broken;
   }
-  record_.outcome = refusal.code;
 }
 
 }  // namespace oomless::serve

@@ -1,50 +1,42 @@
 #pragma once
 
 #include <deque>
-#include <string_view>
+#include <span>
 
-#include "admission/scheduler.h"
-#include "serve/allowance.h"
+#include "serve/backend.h"
+#include "serve/exchange.h"
 #include "serve/metrics.h"
-#include "serve/options.h"
-#include "serve/pricing.h"
-#include "serve/upstream.h"
+#include "serve/replays.h"
+#include "serve/traffic.h"
 
 namespace oomless::serve {
 
 /// What the gateway's tasks share.
 struct Gateway {
-  explicit Gateway(Options given)
-      : options(std::move(given)),
-        upstream(options.upstream, options.keys.empty() ? "" : options.keys.front()),
-        scheduler(options.limits.queue),
-        bodies(options.limits.queue_bytes.value) {}
+  explicit Gateway(Options given);
 
-  [[nodiscard]] Refused not_ready() const {
-    return serve::not_ready(draining ? "it is shutting down" : engine_state);
-  }
+  [[nodiscard]] bool is_ready() const;
+  [[nodiscard]] Refused not_ready() const;
+  [[nodiscard]] std::chrono::seconds retry_after() const;
+
+  /// The ready engine with the least load, or one without a queue that has seen the prompt's
+  /// `opening`. Null if all that are ready have been `tried`.
+  [[nodiscard]] Backend* choose(std::string_view opening, std::span<Backend* const> tried);
 
   const Options options;
-  Upstream upstream;
-  admission::Scheduler scheduler;
-  Terms terms;  ///< Those of the engine when it was last ready.
+  std::deque<Backend> backends;
+  Holdings holdings;
   Metrics metrics;
+  Replays replays;
+  Traffic traffic;
 
-  Allowance bodies;
-  Allowance connections{max_connections};
+  std::optional<int> engine_pid;
+  std::optional<Bytes> memory_in_use;
+  bool memory_is_short = false;
 
-  /// Counting takes one of the engine's threads, and many times the prompt's size in memory.
-  Allowance small_counts{4};
-  Allowance large_counts{1};
-
-  /// Hashes of the openings of recent long prompts, newest last.
-  std::deque<std::size_t> recent_openings;
-
-  std::string_view engine_state = "the engine is starting";
-  bool engine_has_metrics = false;
-  bool engine_is_new = false;  ///< The gateway started it, and it has not yet been ready.
   bool draining = false;
   bool stopping = false;
+  std::string id_prefix;  ///< It keeps the ids of one run apart from another's.
   std::uint64_t requests_seen = 0;
   std::uint64_t requests_in_flight = 0;
   Result<> outcome;  ///< Why the gateway stops, where it was not asked to.

@@ -1,20 +1,23 @@
 #pragma once
 
+#include <optional>
 #include <string_view>
 
 #include "engine/openai/request.h"
-#include "serve/exchange.h"
 #include "serve/gateway.h"
 
 namespace oomless::serve {
 
-/// Prices a chat or a completion, waits for its turn, and carries it. The body has been read.
-net::Task<Granted<>> generate(Gateway& gateway, Exchange& exchange, engine::openai::Api api,
-                              std::string_view target);
+/// What a request for a route takes of an engine.
+struct Purpose {
+  std::string_view target;
+  std::optional<engine::openai::Api> api;  ///< With it the request can be priced.
+  bool takes_a_turn = true;
+  std::string_view limit_field;  ///< Where a route that is not priced takes an output limit.
+};
 
-/// The same for a request that may use the pool, on a route that the gateway cannot price.
-/// `limit_field` is where the route takes an output limit, if it does.
-net::Task<Granted<>> run_unpriced(Gateway& gateway, Exchange& exchange, std::string_view target,
-                                  std::string_view limit_field);
+/// Finds the request an engine, waits for its turn there, and carries it. The body has been read.
+/// An engine that fails before the first byte of the response is replaced by another.
+net::Task<Granted<>> dispatch(Gateway& gateway, Exchange& exchange, const Purpose& purpose);
 
 }  // namespace oomless::serve

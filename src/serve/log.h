@@ -9,6 +9,9 @@ namespace oomless::serve {
 // One line each, to standard error.
 void log_info(std::string_view message);
 void log_warning(std::string_view message);
+
+/// Its line is kept until there are many, or until `flush_log` or any other line.
 void log_request(const Record& record);
+void flush_log();
 
 }  // namespace oomless::serve

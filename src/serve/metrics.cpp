@@ -6,6 +6,8 @@
 #include <prometheus/registry.h>
 #include <prometheus/text_serializer.h>
 
+#include "serve/gateway.h"
+
 namespace oomless::serve {
 
 struct Metrics::State {
@@ -24,15 +26,6 @@ struct Metrics::State {
         .Add({}, seconds);
   }
 
-  void set(const std::string& name, const std::string& help, std::uint64_t value) {
-    prometheus::BuildGauge()
-        .Name("oomless_" + name)
-        .Help(help)
-        .Register(registry)
-        .Add({})
-        .Set(static_cast<double>(value));
-  }
-
   prometheus::Registry registry;
   prometheus::Family<prometheus::Counter>& requests =
       counters("requests_total", "Requests that have ended, by route and outcome.");
@@ -42,6 +35,14 @@ struct Metrics::State {
       counters("output_tokens_total", "Output tokens, as the engine reported them.").Add({});
   prometheus::Counter& restarts =
       counters("engine_restarts_total", "Times that the wrapped engine was started again.").Add({});
+  prometheus::Counter& ejections =
+      counters("engine_ejections_total", "Times that an engine was given up as hung.").Add({});
+  prometheus::Counter& pauses =
+      counters("pauses_total", "Times that an answer had to wait for room.").Add({});
+  prometheus::Counter& retries =
+      counters("retries_total", "Times that a request went on to another engine.").Add({});
+  std::map<std::pair<const char*, const char*>, prometheus::Counter*>
+      by_outcome;  // Both are constants.
   prometheus::Histogram& queued = histogram("queue_wait_seconds", "From arrival to admission.");
   prometheus::Histogram& first_token =
       histogram("time_to_first_token_seconds", "From arrival to the engine's first token.");
@@ -53,9 +54,13 @@ Metrics::Metrics() : state_(std::make_unique<State>()) {}
 Metrics::~Metrics() = default;
 
 void Metrics::count(const Record& record) {
-  state_->requests
-      .Add({{"route", std::string(record.route)}, {"outcome", std::string(record.outcome)}})
-      .Increment();
+  prometheus::Counter*& counter = state_->by_outcome[{record.route.data(), record.outcome.data()}];
+  if (counter == nullptr)
+    counter = &state_->requests.Add(
+        {{"route", std::string(record.route)}, {"outcome", std::string(record.outcome)}});
+  counter->Increment();
+  if (record.pauses > 0) state_->pauses.Increment(record.pauses);
+  if (record.retries > 0) state_->retries.Increment(record.retries);
   if (!record.queued) return;
   state_->queued.Observe(to_seconds(*record.queued));
   state_->duration.Observe(to_seconds(record.total));
@@ -66,22 +71,57 @@ void Metrics::count(const Record& record) {
 
 void Metrics::count_restart() { state_->restarts.Increment(); }
 
-std::string Metrics::render(const admission::Scheduler& scheduler, Bytes held) {
-  State& state = *state_;
-  const admission::Ledger& ledger = scheduler.ledger();
-  state.set("ready", "1 while requests are accepted.", scheduler.accepts_requests() ? 1 : 0);
-  if (ledger.capacity().pool > Tokens{}) {  // It is not known until the engine has been ready.
-    state.set("kv_pool_tokens", "The size of the KV pool.", ledger.capacity().pool.value);
-    state.set("slots", "Sequences that may run at once.", ledger.capacity().slots);
+void Metrics::count_ejection() { state_->ejections.Increment(); }
+
+std::string Metrics::render(const Gateway& gateway) {
+  prometheus::Registry now;  // A figure that is no longer known must not be left over.
+  const auto set = [&](const std::string& name, const std::string& help, std::uint64_t value,
+                       const prometheus::Labels& labels = {}) {
+    prometheus::BuildGauge()
+        .Name("oomless_" + name)
+        .Help(help)
+        .Register(now)
+        .Add(labels)
+        .Set(static_cast<double>(value));
+  };
+  using admission::Scheduler;
+  const auto sum = [&](auto figure) {
+    std::uint64_t total = 0;
+    for (const Backend& backend : gateway.backends) total += figure(backend.scheduler);
+    return total;
+  };
+  set("ready", "1 while requests are accepted.", gateway.is_ready() ? 1 : 0);
+  for (const Backend& backend : gateway.backends) {
+    set("upstream_ready", "1 while this engine gets requests.", backend.scheduler.is_open() ? 1 : 0,
+        {{"upstream", backend.upstream.url().to_string()}});
   }
-  state.set("kv_reserved_tokens", "Tokens reserved for running requests.",
-            ledger.reserved().cells.value);
-  state.set("requests_running", "Requests that hold a reservation.", ledger.running());
-  state.set("requests_waiting", "Requests in the queue.", scheduler.waiting());
-  state.set("waiting_tokens", "Tokens that the queued requests need.",
-            scheduler.waiting_tokens().value);
-  state.set("body_bytes", "Request bodies held in memory.", held.value);
-  return prometheus::TextSerializer().Serialize(state.registry.Collect());
+  // It is not known until an engine has been ready.
+  if (const std::uint64_t pool =
+          sum([](const Scheduler& s) { return s.ledger().capacity().pool.value; });
+      pool > 0) {
+    set("kv_pool_tokens", "The size of the KV pool.", pool);
+    set("slots", "Sequences that may run at once.",
+        sum([](const Scheduler& s) { return s.ledger().capacity().slots; }));
+  }
+  set("kv_reserved_tokens", "Tokens reserved for running requests.",
+      sum([](const Scheduler& s) { return s.ledger().reserved().cells.value; }));
+  set("requests_running", "Requests that hold a reservation.",
+      sum([](const Scheduler& s) { return s.ledger().running(); }));
+  set("requests_waiting", "Requests in the queue.",
+      sum([](const Scheduler& s) { return s.waiting(); }));
+  set("requests_paused", "Answers that wait for room to go on.",
+      sum([](const Scheduler& s) { return s.paused(); }));
+  set("waiting_tokens", "Tokens that the queued requests need.",
+      sum([](const Scheduler& s) { return s.waiting_tokens().value; }));
+  set("body_bytes", "Request bodies held in memory.", gateway.holdings.bodies.used());
+  if (gateway.memory_in_use) {
+    set("memory_in_use_bytes", "Host RAM that the kernel cannot reclaim.",
+        gateway.memory_in_use->value);
+    set("memory_held", "1 while nothing new is admitted, for lack of host RAM.",
+        gateway.memory_is_short ? 1 : 0);
+  }
+  const prometheus::TextSerializer serializer;
+  return serializer.Serialize(state_->registry.Collect()) + serializer.Serialize(now.Collect());
 }
 
 }  // namespace oomless::serve

@@ -3,10 +3,11 @@
 #include <memory>
 #include <string>
 
-#include "admission/scheduler.h"
 #include "serve/record.h"
 
 namespace oomless::serve {
+
+struct Gateway;
 
 class Metrics {
  public:
@@ -17,9 +18,10 @@ class Metrics {
 
   void count(const Record& record);
   void count_restart();
+  void count_ejection();
 
-  /// In Prometheus's text format. `held` is the size of the request bodies in memory.
-  [[nodiscard]] std::string render(const admission::Scheduler& scheduler, Bytes held);
+  /// In Prometheus's text format.
+  [[nodiscard]] std::string render(const Gateway& gateway);
 
  private:
   struct State;

@@ -1,130 +1,207 @@
 #include "serve/monitor.h"
 
+#include <algorithm>
+
 #include "base/quantity.h"
+#include "host/memory.h"
+#include "serve/discovery.h"
 #include "serve/log.h"
 
 namespace oomless::serve {
 namespace {
 
 using namespace std::chrono_literals;
-using engine::llama_cpp::Properties;
+using engine::Kind;
+using net::Task;
 
-constexpr Duration ready_interval = 1s;
+constexpr Duration ready_interval = 500ms;
 constexpr Duration waiting_interval = 100ms;
-constexpr Duration probe_timeout = 5s;
-constexpr unsigned timeouts_until_down = 2;
+constexpr Duration probe_timeout = 2s;
+
+/// With neither an answer nor a token for this long, an engine gets no more requests.
+constexpr Duration silence_until_ejected = 4s;
+
+constexpr std::string_view silent_state = "the engine has fallen silent";
+
+constexpr Duration usual_stall_timeout = 30s;
+constexpr Duration load_timeout =
+    5min;  ///< For the engines that load a model when it is asked for.
+constexpr Duration first_probation = 5s;
+constexpr Duration longest_probation = 1min;
+
+constexpr Duration memory_interval = 250ms;
+constexpr double memory_share_to_hold = 0.95;
+constexpr double memory_share_to_resume = 0.90;
 
 class Monitor {
  public:
-  explicit Monitor(Gateway& gateway) : gateway_(gateway) {}
+  Monitor(Gateway& gateway, Backend& backend, net::Waiter& waiter)
+      : gateway_(gateway), backend_(backend), waiter_(waiter) {}
 
-  [[nodiscard]] bool is_generic() const { return gateway_.options.engine == engine::Kind::generic; }
-
-  void take(const net::Io<Upstream::Reply>& reply) {
-    timeouts_ = !reply && reply.error() == net::Fault::timeout ? timeouts_ + 1 : 0;
-    if (!reply) {
-      if (timeouts_ == 0 || timeouts_ >= timeouts_until_down) close("the engine does not answer");
-      return;
+  /// For an engine that has requests, or may have them.
+  Task<> check() {
+    const auto reply = co_await backend_.upstream.call(waiter_, engine::probe_route(backend_.kind),
+                                                       "", Clock::now() + probe_timeout);
+    const Instant now = Clock::now();
+    const admission::Scheduler& scheduler = backend_.scheduler;
+    if (reply || reply.error() != net::Fault::timeout) last_answer_ = now;
+    const Duration silence = now - std::max(last_answer_, scheduler.last_progress());
+    // Transformers answers nothing else while it generates.
+    const bool may_be_busy =
+        backend_.kind == Kind::transformers && scheduler.ledger().running() > 0;
+    if (scheduler.is_stalled(now, stall_timeout()) ||
+        (!may_be_busy && silence > stall_timeout() / 3 + silence_until_ejected)) {
+      give_up_requests(now);
+    } else if (!reply && reply.error() == net::Fault::timeout) {
+      if (!may_be_busy && silence >= silence_until_ejected) close(silent_state);
+    } else if (!reply || reply->status != 200) {
+      close(reply ? "the engine is loading its model" : "the engine does not answer");
+    } else if (backend_.kind == Kind::llama_cpp && scheduler.is_open()) {
+      const auto properties = engine::llama_cpp::read_properties(reply->body);
+      if (!properties || properties->window != own_window_) close("the engine has changed");
     }
-    const auto properties =
-        is_generic() ? std::nullopt : engine::llama_cpp::read_properties(reply->body);
-    if (reply->status == 200 && (properties || is_generic())) return open(properties);
-    if (reply->status >= 500) return close("the engine is loading its model");
-    if (!was_ready_) give_up(reply->status);
-    close("the engine refuses the gateway's probe");
+  }
+
+  /// For an engine that gets no requests.
+  Task<> try_to_open() {
+    tl::expected<Findings, Setback> found =
+        co_await discover(gateway_.options, backend_.upstream, waiter_);
+    if (!found) {
+      if (!was_ready_ && !found.error().advice.empty()) {
+        gateway_.outcome = fail("{}", found.error().advice);
+        gateway_.stopping = true;
+      }
+      if (!backend_.hung_since && backend_.state != silent_state) close(found.error().state);
+      co_return;
+    }
+    if (backend_.hung_since) {
+      const bool works = co_await generates(*found);
+      if (!works) co_return;
+    }
+    open(*found);
   }
 
  private:
-  void open(const std::optional<Properties>& properties) {
-    const Options& options = gateway_.options;
-    const Terms terms = make_terms(options.limits, options.behaviour, properties);
-    if (gateway_.draining || (gateway_.scheduler.accepts_requests() && terms == gateway_.terms)) {
-      return;
-    }
-    admission::Capacity capacity = terms.capacity;
-    if (!gateway_.engine_is_new && properties) capacity.left_over = properties->window;
-    gateway_.scheduler.open(capacity);
-    gateway_.terms = terms;
-    gateway_.engine_is_new = false;
-    gateway_.engine_has_metrics = properties && properties->has_metrics;
-    log_info(fmt::format("ready: a pool of {} tokens, {} in one request, {} sequences at once",
-                         format_count(capacity.pool.value), format_count(terms.window.value),
-                         capacity.slots));
-    if (!was_ready_ && properties) comment_on_limits(*properties);
-    was_ready_ = true;
+  [[nodiscard]] Duration stall_timeout() const {
+    const bool loads_late = backend_.kind == Kind::ollama || backend_.kind == Kind::transformers;
+    return gateway_.options.limits.stall_timeout.value_or(loads_late ? load_timeout
+                                                                     : usual_stall_timeout);
   }
 
-  void comment_on_limits(const Properties& properties) const {
-    const Options& options = gateway_.options;
-    const Limits& limits = options.limits;
-    const Tokens pool = make_terms({}, options.behaviour, properties).capacity.pool;
-    if (options.command.empty() && !limits.kv_tokens && properties.slots > 1) {
-      log_info(fmt::format(
-          "llama-server does not say whether its slots share a pool, so one pool is assumed; if "
-          "each has its own (-np without -kvu), pass --kv-tokens {}",
-          (properties.window * properties.slots).value));
-    }
-    if (!options.command.empty() && limits.kv_tokens > pool) {
-      log_warning(fmt::format("--kv-tokens is more than the engine's pool of {}: it can overflow",
-                              pool.value));
-    }
-    if (limits.max_context > properties.window) {
+  [[nodiscard]] std::string label() const {
+    return gateway_.backends.size() > 1 ? backend_.upstream.url().to_string() + " is " : "";
+  }
+
+  /// An engine that cannot be asked for a token is tried again with real requests, ever more
+  /// rarely.
+  Task<bool> generates(const Findings& found) {
+    if (backend_.scheduler.ledger().running() > 0) co_return false;
+    if (found.kind != Kind::llama_cpp && found.model.empty())
+      co_return Clock::now() - *backend_.hung_since >= probation_;
+    const std::string body = fmt::format(R"({{"model":{},"prompt":"a","max_tokens":1}})",
+                                         found.model.empty() ? "\"\"" : found.model);
+    const auto reply = co_await backend_.upstream.call(waiter_, "/v1/completions", body,
+                                                       Clock::now() + first_probation);
+    co_return reply && reply->status < 500;
+  }
+
+  void open(const Findings& found) {
+    admission::Capacity capacity = found.terms.capacity;
+    if (!backend_.is_new) capacity.left_over = found.own_window;
+    backend_.scheduler.open(capacity);
+    backend_.kind = found.kind;
+    backend_.terms = found.terms;
+    backend_.has_own_window = found.own_window == found.terms.window;
+    backend_.has_metrics = found.has_metrics;
+    backend_.is_new = false;
+    backend_.state = "the engine is ready";
+    backend_.hung_since.reset();
+    own_window_ = found.own_window;
+    last_answer_ = opened_ = Clock::now();
+    log_info(fmt::format(
+        "{}ready: a pool of {} tokens, {} in one request, {} sequences at once, in {}", label(),
+        format_count(capacity.pool.value), format_count(found.terms.window.value), capacity.slots,
+        found.kind == Kind::generic ? "a generic engine" : engine::name_of(found.kind)));
+    if (std::exchange(was_ready_, true)) return;
+    for (const std::string& assumption : found.assumptions) log_info(assumption);
+    if (own_window_ > Tokens{} && gateway_.options.limits.max_context > own_window_) {
       log_warning(fmt::format("--max-context is more than the engine's window, so {} applies",
-                              properties.window.value));
-    }
-    if (limits.max_sequences > properties.slots) {
-      log_warning(fmt::format("--max-sequences is more than the engine's slots, so {} applies",
-                              properties.slots));
+                              own_window_.value));
     }
   }
 
   void close(std::string_view state) {
-    const bool was_open = gateway_.scheduler.accepts_requests();
-    gateway_.scheduler.close();
-    gateway_.engine_has_metrics = false;
-    if (gateway_.engine_is_new || (!was_open && state == gateway_.engine_state)) return;
-    gateway_.engine_state = state;
-    log_warning(fmt::format("not ready: {}", state));
+    const bool was_open = backend_.scheduler.is_open();
+    const bool is_news = !backend_.is_new && (was_open || state != backend_.state);
+    if (is_news) backend_.state = state;
+    if (state == silent_state) {
+      backend_.scheduler.suspend();
+    } else {
+      backend_.scheduler.close();
+    }
+    backend_.upstream.drop_idle(Instant::max());
+    backend_.has_metrics = false;
+    if (is_news) log_warning(fmt::format("{}not ready: {}", label(), state));
   }
 
-  /// For an answer that waiting will not change.
-  void give_up(int status) {
-    const std::string url = gateway_.options.upstream.to_string();
-    if (status == 401 || status == 403) {
-      gateway_.outcome =
-          fail("{} wants a key that it accepts: give --api-key-file or --api-key", url);
-    } else if (is_generic()) {
-      gateway_.outcome =
-          fail("{}/v1/models answers {}: is this an OpenAI-style server?", url, status);
-    } else {
-      gateway_.outcome = fail(
-          "{}/props is not that of a llama-server with one model. For another server, use "
-          "--engine generic --kv-tokens N",
-          url);
-    }
-    gateway_.stopping = true;
+  void give_up_requests(Instant now) {
+    if (backend_.hung_since) return;
+    backend_.hung_since = now;
+    probation_ = now - opened_ > longest_probation * 5
+                     ? first_probation
+                     : std::clamp(probation_ * 2, first_probation, longest_probation);
+    close("the engine has stopped making tokens");
+    gateway_.metrics.count_ejection();
+    for (Exchange* exchange : backend_.visitors) exchange->abandon();
   }
 
   Gateway& gateway_;
-  unsigned timeouts_ = 0;
+  Backend& backend_;
+  net::Waiter& waiter_;
+  Tokens own_window_;
+  Instant last_answer_;
+  Instant opened_;
+  Duration probation_{};
   bool was_ready_ = false;
 };
 
 }  // namespace
 
-net::Task<> monitor_engine(Gateway& gateway, net::Loop& loop) {
+Task<> monitor_engine(Gateway& gateway, Backend& backend, net::Loop& loop) {
   net::Waiter waiter(loop);
-  Monitor monitor(gateway);
-  // llama-server's /props answers during a long prefill, and does not disturb it as /slots does.
-  const std::string_view target = monitor.is_generic() ? "/v1/models" : "/props";
+  Monitor monitor(gateway, backend, waiter);
+  const admission::Scheduler& scheduler = backend.scheduler;
   while (!gateway.stopping) {
-    const auto reply =
-        co_await gateway.upstream.call(waiter, target, "", Clock::now() + probe_timeout);
-    if (gateway.stopping) break;
-    monitor.take(reply);
-    gateway.scheduler.advance(Clock::now());
-    const bool is_ready = gateway.scheduler.accepts_requests();
-    co_await waiter.pause(is_ready ? ready_interval : waiting_interval);
+    // One that has gone silent is still watched, until it is given up.
+    const bool is_silent = !backend.hung_since && !backend.is_new && backend.state == silent_state;
+    if (scheduler.is_open() || scheduler.ledger().running() > 0 || is_silent)
+      co_await monitor.check();
+    if (!scheduler.is_open()) co_await monitor.try_to_open();
+    co_await waiter.pause(scheduler.is_open() ? ready_interval : waiting_interval);
+  }
+}
+
+Task<> monitor_memory(Gateway& gateway, net::Loop& loop) {
+  net::Waiter waiter(loop);
+  const Options& options = gateway.options;
+  const Result<host::Memory> memory = host::read_memory();
+  if (!memory || (options.command.empty() && !options.engine_pid)) co_return;
+  const Bytes limit = options.host_memory.value_or(memory->capacity);
+  while (!gateway.stopping) {
+    co_await waiter.pause(memory_interval);
+    const Result<Bytes> used = options.host_memory
+                                   ? host::read_process_memory(gateway.engine_pid.value_or(0))
+                                   : host::read_memory_in_use(*memory);
+    gateway.memory_in_use = used ? std::optional(*used) : std::nullopt;
+    const bool is_short =
+        gateway.memory_in_use >
+        scaled(limit, gateway.memory_is_short ? memory_share_to_resume : memory_share_to_hold);
+    if (std::exchange(gateway.memory_is_short, is_short) == is_short) continue;
+    for (Backend& backend : gateway.backends) backend.scheduler.hold(is_short, Clock::now());
+    if (is_short)
+      log_warning(fmt::format("admitting nothing new: {} of {} of host RAM is in use",
+                              format_size(*used), format_size(limit)));
+    if (!is_short) log_info("admitting again: host RAM has been given back");
   }
 }
 

@@ -3,19 +3,22 @@
 #include <algorithm>
 #include <limits>
 
-#include <fmt/core.h>
+#include "base/quantity.h"
 
 namespace oomless::serve {
 namespace {
 
-using engine::openai::Api;
 using engine::openai::Request;
 
-Refused too_long(const Request& request, Tokens maximum, std::string_view figures) {
-  return refused(400, "context_length_exceeded",
-                 fmt::format("This model's maximum context length is {} tokens. However, {}.",
-                             maximum.value, figures),
-                 request.api == Api::chat ? "messages" : "prompt");
+// What a request takes in the engine's host RAM. One alternative of one token took 1.2 KB in a
+// whole reply of llama-server; the others are allowances, and were not measured.
+constexpr Bytes whole_logprob{1200};
+constexpr Bytes streamed_logprob{100};
+constexpr Bytes each_embedding = kibibytes(160);
+constexpr Bytes each_image = mebibytes(32);
+
+std::string_view text_field(const Request& request) {
+  return request.prompts.empty() ? "messages" : "prompt";
 }
 
 Granted<> check_prompt(const Terms& terms, const Request& request, PromptSize prompt) {
@@ -25,10 +28,11 @@ Granted<> check_prompt(const Terms& terms, const Request& request, PromptSize pr
   const std::string output =
       request.limit ? fmt::format("{} tokens of output", request.limit->value) : "any output";
   return too_long(
-      request, terms.window,
+      terms.window,
       fmt::format("your prompt has {}{} tokens, which leaves no room for {}. Shorten the prompt",
                   prompt.is == PromptSize::Is::at_least ? "at least " : "", prompt.tokens.value,
-                  output));
+                  output),
+      text_field(request));
 }
 
 /// The limit that the engine will apply if the request is sent as it is.
@@ -51,48 +55,14 @@ Price price_by_bound(const Terms& terms, const Request& request,
   demand.sequences = static_cast<std::uint32_t>(std::min<std::uint64_t>(
       std::min<std::uint64_t>(request.choices, terms.capacity.slots) * prompts.size(),
       terms.capacity.slots));
+  demand.can_be_pinned = false;
+  demand.probably_cached = true;
   if (limit < engine_limit(terms, request)) price.limit = limit;
   return price;
 }
 
-}  // namespace
-
-Terms make_terms(const Limits& limits, const engine::llama_cpp::Behaviour& behaviour,
-                 const std::optional<engine::llama_cpp::Properties>& properties) {
-  constexpr std::uint32_t generic_slots = 256;
-  Terms terms{.max_output = limits.max_output, .default_limit = behaviour.default_limit};
-  admission::Capacity& capacity = terms.capacity;
-  if (!properties) {
-    capacity.pool = limits.kv_tokens.value_or(Tokens{});
-    capacity.slots = limits.max_sequences.value_or(generic_slots);
-    terms.window = std::min(limits.max_context.value_or(capacity.pool), capacity.pool);
-    return terms;
-  }
-  const Tokens all_windows = properties->window * properties->slots;
-  // A window is at most the trained context, so a shared pool can be larger than it.
-  const Tokens shared = std::max(properties->window, behaviour.pool.value_or(Tokens{}));
-  capacity.pool = limits.kv_tokens.value_or(behaviour.shared_pool ? shared : all_windows);
-  capacity.slots = std::min(limits.max_sequences.value_or(properties->slots), properties->slots);
-  // Where every slot can be full at once, what one keeps harms no other.
-  capacity.slots_keep_cells =
-      behaviour.shared_pool && std::max(capacity.pool, shared) < all_windows;
-  capacity.lone_prompt_starts_at_once = behaviour.continuous_batching;
-  terms.window =
-      std::min({properties->window, limits.max_context.value_or(Tokens::max()), capacity.pool});
-  terms.engine_holds_to_window = terms.window == properties->window;
-  return terms;
-}
-
-Granted<> check_output_cap(const Terms& terms, std::string_view field,
-                           std::optional<Tokens> limit) {
-  if (!terms.max_output || !limit || *limit <= *terms.max_output) return {};
-  return invalid_request(fmt::format("'{}' is {}, and this server allows at most {} output tokens.",
-                                     field, limit->value, terms.max_output->value),
-                         field);
-}
-
-Granted<Price> price(const Terms& terms, const Request& request,
-                     std::span<const PromptSize> prompts) {
+Granted<Price> price_in_pool(const Terms& terms, const Request& request,
+                             std::span<const PromptSize> prompts) {
   const Tokens pool = terms.capacity.pool;
   Tokens limit = std::min(engine_limit(terms, request), terms.max_output.value_or(Tokens::max()));
   Tokens longest;
@@ -118,6 +88,8 @@ Granted<Price> price(const Terms& terms, const Request& request,
   Price price{.demand = {.prompt = longest, .slot = request.slot}};
   admission::Demand& demand = price.demand;
   demand.batches_alone = request.has_adapters;
+  demand.can_be_pinned = request.api != engine::openai::Api::messages;
+  if (!demand.can_be_pinned) demand.slot.reset();
   demand.one_slot_only =
       prompts.size() > 1 && request.choices == 1 && terms.capacity.slots_keep_cells;
   const Tokens room = terms.window - longest;
@@ -144,28 +116,66 @@ Granted<Price> price(const Terms& terms, const Request& request,
     demand.need = held + limit * sequences;
   } else if (demand.need > pool) {
     return too_long(
-        request, pool,
+        pool,
         fmt::format("you requested {} tokens: {} in the prompt and {} for each of {} "
                     "sequences. Ask for fewer or shorter answers",
-                    demand.need.value, held.value, std::min(limit, room).value, sequences));
+                    demand.need.value, held.value, std::min(limit, room).value, sequences),
+        text_field(request));
   }
   demand.sequences =
       static_cast<std::uint32_t>(std::min<std::uint64_t>(sequences, terms.capacity.slots));
   if (prompts.size() > 1 && !demand.one_slot_only && terms.capacity.slots_keep_cells) {
     demand.sequences = terms.capacity.slots;  // It moves between slots, unannounced.
   }
-  if (request.has_media) {  // Only the engine's encoder knows how many tokens an image takes.
-    demand.need = std::min(terms.window * sequences, pool);
-    demand.prompt = terms.window;
+  if (request.media > 0) {  // Only the engine's encoder knows how many tokens an image takes.
+    const Tokens images = terms.image_tokens.value_or(terms.window) * request.media;
+    demand.need = std::min({demand.need + images, terms.window * sequences, pool});
+    demand.prompt = std::min({demand.prompt + images, terms.window, demand.need});
   }
   if (limit < engine_limit(terms, request)) price.limit = limit;
+  return price;
+}
+
+Granted<Bytes> price_outside_pool(const Terms& terms, const Request& request,
+                                  const admission::Demand& demand) {
+  const Bytes budget = terms.capacity.scratch;
+  const Bytes logprobs = (request.stream ? streamed_logprob : whole_logprob) *
+                             (demand.need - demand.prompt).value * request.logprobs +
+                         whole_logprob * demand.prompt.value * request.prompt_logprobs;
+  if (logprobs > budget) {
+    return invalid_request(fmt::format("These logprobs could take {} of the server's memory, and "
+                                       "it allows {}. Ask for fewer, or for a shorter answer.",
+                                       format_size(logprobs), format_size(budget)),
+                           "logprobs");
+  }
+  const std::uint64_t embeddings =
+      engine::openai::writes_nothing(request.api) ? request.prompts.size() : 0;
+  return std::min(logprobs + each_embedding * embeddings + each_image * request.media, budget);
+}
+
+}  // namespace
+
+Granted<> check_output_cap(const Terms& terms, std::string_view field,
+                           std::optional<Tokens> limit) {
+  if (!terms.max_output || !limit || *limit <= *terms.max_output) return {};
+  return invalid_request(fmt::format("'{}' is {}, and this server allows at most {} output tokens.",
+                                     field, limit->value, terms.max_output->value),
+                         field);
+}
+
+Granted<Price> price(const Terms& terms, const Request& request,
+                     std::span<const PromptSize> prompts) {
+  Price price = TRY(price_in_pool(terms, request, prompts));
+  price.demand.scratch = TRY(price_outside_pool(terms, request, price.demand));
   return price;
 }
 
 admission::Demand worst_case_demand(const Terms& terms) {
   const bool slots_are_apart =
       terms.engine_holds_to_window && terms.window * terms.capacity.slots <= terms.capacity.pool;
-  return {.need = slots_are_apart ? terms.window : terms.capacity.pool, .probably_cached = true};
+  return {.need = slots_are_apart ? terms.window : terms.capacity.pool,
+          .probably_cached = true,
+          .can_be_pinned = false};
 }
 
 }  // namespace oomless::serve

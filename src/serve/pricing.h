@@ -3,28 +3,11 @@
 #include <optional>
 #include <span>
 
-#include "admission/demand.h"
-#include "engine/llama_cpp/serving.h"
 #include "engine/openai/request.h"
-#include "serve/options.h"
 #include "serve/refusal.h"
+#include "serve/terms.h"
 
 namespace oomless::serve {
-
-/// The limits in force: what the engine reported, as the command and the flags refine it.
-struct Terms {
-  admission::Capacity capacity;
-  Tokens window;  ///< The most tokens in one sequence.
-  bool engine_holds_to_window = false;
-  std::optional<Tokens> max_output;
-  std::optional<Tokens> default_limit;  ///< What the engine uses where a request names none.
-
-  bool operator==(const Terms&) const = default;
-};
-
-/// `properties` is empty for a generic engine, which needs `limits.kv_tokens`.
-[[nodiscard]] Terms make_terms(const Limits& limits, const engine::llama_cpp::Behaviour& behaviour,
-                               const std::optional<engine::llama_cpp::Properties>& properties);
 
 /// The size of one prompt.
 struct PromptSize {

@@ -1,11 +1,17 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
 #include <tl/expected.hpp>
 
+#include "base/units.h"
+
 namespace oomless::serve {
+
+/// The form in which a route's clients expect errors.
+enum class Dialect { openai, responses, anthropic, ollama };
 
 /// Why a request gets no answer from the model.
 struct Refusal {
@@ -13,10 +19,12 @@ struct Refusal {
   std::string_view code;  ///< A constant: it is logged, and labels a metric.
   std::string message;
   std::string_view param;
-  std::string engine_body;  ///< The engine's own error, to be sent in place of the rest.
+  std::string engine_body;  ///< The engine's own error, which is sent if it has the right form.
 
-  /// In the OpenAI API's form.
-  [[nodiscard]] std::string body() const;
+  [[nodiscard]] std::string body(Dialect dialect) const;
+
+  /// As the end of a stream.
+  [[nodiscard]] std::string event(Dialect dialect) const;
 };
 
 template <class T = void>
@@ -29,9 +37,16 @@ inline constexpr int client_left_status = 499;
 [[nodiscard]] Refused refused(int status, std::string_view code, std::string message,
                               std::string_view param = {});
 [[nodiscard]] Refused invalid_request(std::string message, std::string_view param = {});
+
+/// In the words that agents look for before they shorten their history.
+[[nodiscard]] Refused too_long(Tokens maximum, std::string_view figures,
+                               std::string_view param = {});
 [[nodiscard]] Refused not_ready(std::string_view reason);
 [[nodiscard]] Refused upstream_failed(std::string_view what_happened);
 [[nodiscard]] Refused client_left();
-[[nodiscard]] Refused engine_error(int status, std::string body);
+
+/// An error of the engine's. One that says that the prompt is longer than `window` becomes
+/// `too_long`.
+[[nodiscard]] Refused engine_error(int status, std::string body, Tokens window);
 
 }  // namespace oomless::serve

@@ -1,182 +1,246 @@
 #include "serve/relay.h"
 
 #include "base/text.h"
-#include "engine/openai/assembler.h"
-#include "engine/openai/events.h"
 #include "serve/counting.h"
 
 namespace oomless::serve {
 namespace {
 
-using admission::Progress;
+using namespace std::chrono_literals;
 using engine::openai::Event;
 using net::Fault;
 using net::Io;
 using net::Task;
 
-/// A whole reply up to this size is searched for its usage.
+/// A whole reply up to this size is searched for its usage, and an error for its message.
 constexpr std::size_t searched_reply_bytes = std::size_t{1} << 20U;
+
+/// An idle connection that the engine had closed shows as such within this time.
+constexpr Duration stale_notice = 1s;
+
+/// After a stream's last event, for the end of its body.
+constexpr Duration end_patience = 200ms;
+
+/// For an engine that stops as soon as its client has left.
+constexpr Duration prompt_let_go = 5s;
 
 Instant silence_deadline() { return Clock::now() + engine_silence_timeout; }
 
-Refused lost(Fault fault) {
-  if (fault == Fault::interrupted) return client_left();
-  if (fault == Fault::timeout) return upstream_failed("fell silent");
-  return upstream_failed(fault == Fault::closed ? "closed the connection" : "sent a broken reply");
-}
-
-void remove_header(net::Headers& headers, std::string_view name) {
-  std::erase_if(headers, [&](const net::Header& h) { return equal_ignoring_case(h.name, name); });
+/// The engine works on until it notices. It closes its own end only after it has stopped.
+Task<> let_go(net::Loop& loop, net::Socket socket, admission::Ticket /*held_until_then*/,
+              Duration patience) {
+  net::Waiter waiter(loop);
+  net::Connection engine(std::move(socket), waiter);
+  co_await engine.close_and_wait(Clock::now() + patience);
 }
 
 class Relay {
  public:
-  Relay(Exchange& exchange, Errand& errand, net::Connection& engine)
-      : exchange_(exchange), errand_(errand), engine_(engine) {}
+  Relay(const Gateway& gateway, Backend& backend, Exchange& exchange, Errand& errand,
+        Answer& answer)
+      : gateway_(gateway),
+        backend_(backend),
+        exchange_(exchange),
+        errand_(errand),
+        answer_(answer) {}
 
-  Task<Granted<>> run(const Upstream& upstream) {
-    const net::Head& request = exchange_.head();
-    net::Headers headers = net::end_to_end_headers(request);
-    if (errand_.ticket != nullptr) remove_header(headers, "Accept-Encoding");
-    const std::string_view body = errand_.body ? *errand_.body : exchange_.body();
-    const std::string head =
-        upstream.format_head(request.method, errand_.target, std::move(headers), body.size());
-    const Io<> sent = co_await engine_.write(head, body, write_patience);
-    errand_.body.reset();
-    exchange_.drop_body();
-    // An engine that closes early may have answered first.
-    if (!sent && sent.error() != Fault::closed) co_return lost(sent.error());
-
-    const auto kind =
-        request.method == "HEAD" ? net::MessageKind::response_to_head : net::MessageKind::response;
-    while (reply_.status < 200) {
-      Io<net::Head> reply = co_await engine_.read_head(kind, silence_deadline());
-      if (!reply) co_return lost(reply.error());
-      reply_ = std::move(*reply);
+  Task<Granted<>> run() {
+    Io<> asked = net::fault(Fault::closed);
+    if (std::optional<net::Socket> idle = backend_.upstream.take_idle()) {
+      engine_.emplace(std::move(*idle), exchange_.waiter());
+      asked = co_await ask(/*may_be_stale=*/true);
     }
-    if (reply_.status == 200 && is_event_stream(reply_.headers)) co_return co_await relay_events();
+    if (!asked && asked.error() == Fault::closed && !exchange_.has_dropped_body() &&
+        !(engine_ && engine_->has_input())) {
+      engine_.reset();
+      Io<net::Socket> socket =
+          co_await backend_.upstream.connect(exchange_.waiter(), silence_deadline());
+      if (!socket) co_return unreachable(socket.error(), exchange_);
+      engine_.emplace(std::move(*socket), exchange_.waiter());
+      asked = co_await ask(/*may_be_stale=*/false);
+    }
+    if (!asked) co_return lost(asked.error());
+    if (reply_.status >= 400 && answer_.form().api) co_return co_await read_error();
+    is_lines_ = is_line_stream(reply_.headers);
+    if (reply_.status == 200 &&
+        (is_event_stream(reply_.headers) || (is_lines_ && answer_.form().api)))
+      co_return co_await relay_events();
     co_return co_await relay_bytes();
   }
 
- private:
-  Task<Granted<>> relay_bytes() {
-    std::string kept;
-    for (std::string piece; !engine_.body_has_ended(); piece.clear()) {
-      const Io<> read = co_await engine_.read_some_body(piece, silence_deadline());
-      if (!read) co_return lost(read.error());
-      if (errand_.api && kept.size() < searched_reply_bytes) kept += piece;
-      begin(reply_.content_length);
-      const Granted<> sent = co_await exchange_.send(piece);
-      if (!sent) co_return sent;
+  void dispose_of_connection(const Granted<>& result) {
+    if (!engine_) return;
+    if (result && reuses_connections() && reply_.keep_alive && engine_->body_has_ended() &&
+        !engine_->has_input()) {
+      backend_.upstream.keep_idle(std::move(*engine_).release());
+    } else if (!result && was_broken_off_ && answer_.ticket() != nullptr) {
+      net::Loop& loop = exchange_.waiter().loop();
+      const Duration patience =
+          backend_.kind == engine::Kind::llama_cpp ? engine_silence_timeout : prompt_let_go;
+      loop.spawn(
+          let_go(loop, std::move(*engine_).release(), std::move(*answer_.ticket()), patience));
     }
-    begin(reply_.content_length);
-    if (reply_.status >= 400) exchange_.record().outcome = "engine_error";
-    usage_ = engine::openai::read_usage(kept);
-    if (reply_.status == 200) note_finished();
-    co_return co_await exchange_.end();
   }
 
-  Task<Granted<>> relay_events() {
-    if (errand_.assemble) assembler_.emplace(*errand_.api);
-    std::string stream;
-    std::string out;
-    Granted<> taken;
-    while (taken && !is_done_ && !engine_.body_has_ended()) {
-      const Io<> read = co_await engine_.read_some_body(stream, silence_deadline());
-      taken = take_events(stream, out);
-      if (taken && !is_done_ && !read) taken = lost(read.error());
-      if (out.empty()) continue;
-      begin(std::nullopt);
-      const Granted<> sent = co_await exchange_.send(out);
-      if (!sent) co_return sent;
-      out.clear();
+ private:
+  /// An idle connection holds one of llama-server's threads.
+  [[nodiscard]] bool reuses_connections() const { return backend_.kind != engine::Kind::llama_cpp; }
+
+  Refused lost(Fault fault) {
+    was_broken_off_ = fault == Fault::interrupted;
+    if (fault == Fault::interrupted) return exchange_.interruption();
+    if (fault == Fault::timeout) return upstream_failed("fell silent");
+    return upstream_failed(fault == Fault::closed ? "closed the connection"
+                                                  : "sent a broken reply");
+  }
+
+  [[nodiscard]] std::string format_head(std::size_t body_size) const {
+    const net::Head& request = exchange_.head();
+    const Options& options = gateway_.options;
+    net::Headers headers = net::end_to_end_headers(request);
+    if (answer_.ticket() != nullptr) net::remove_header(headers, "Accept-Encoding");
+    net::remove_header(headers, "X-Request-Id");
+    headers.push_back({"X-Request-Id", exchange_.record().id});
+    if (options.replaces_keys) {
+      for (const std::string_view name : {"Authorization", "X-Api-Key"})
+        net::remove_header(headers, name);
     }
-    if (!taken) co_return taken;
-    if (!is_done_ && errand_.api) co_return upstream_failed("ended its stream early");
-    note_finished();
-    if (!assembler_) {
-      begin(std::nullopt);
-      co_return co_await exchange_.end();
+    if (!options.upstream_key.empty() &&
+        (options.replaces_keys || request.header("Authorization").empty())) {
+      headers.push_back({"Authorization", "Bearer " + options.upstream_key});
     }
-    net::Headers headers = net::end_to_end_headers(reply_);
-    remove_header(headers, "Content-Type");
-    headers.push_back({"Content-Type", "application/json; charset=utf-8"});
-    const std::string whole = assembler_->reply();
-    co_await exchange_.reply(reply_.status, std::move(headers), whole);
+    // On loopback Ollama checks the name that it was called by, against pages that rebind theirs.
+    if (backend_.kind == engine::Kind::ollama &&
+        is_one_of(options.listen.host, {"127.0.0.1", "localhost", "::1"})) {
+      headers.push_back({"Host", std::string(request.header("Host"))});
+    }
+    return backend_.upstream.format_head(request.method, errand_.target, headers, body_size,
+                                         reuses_connections());
+  }
+
+  void drop_bodies() {
+    errand_.body.reset();
+    if (!errand_.keeps_body) exchange_.drop_body();
+  }
+
+  /// Sends the request, and reads the head of its reply.
+  Task<Io<>> ask(bool may_be_stale) {
+    const std::string_view body = errand_.body ? *errand_.body : exchange_.body();
+    const std::string head = format_head(body.size());
+    const Io<> sent = co_await engine_->write(head, body, write_patience);
+    // An engine that closes early may have answered first.
+    if (!sent && sent.error() != Fault::closed) co_return sent;
+    const bool may_go_elsewhere = gateway_.backends.size() > 1;
+    if (!may_be_stale && !may_go_elsewhere) drop_bodies();
+
+    const auto kind = exchange_.head().method == "HEAD" ? net::MessageKind::response_to_head
+                                                        : net::MessageKind::response;
+    for (reply_ = {}; reply_.status < 200;) {
+      Io<net::Head> reply = co_await engine_->read_head(
+          kind, may_be_stale ? Clock::now() + stale_notice : silence_deadline());
+      if (reply) reply_ = std::move(*reply);
+      if (reply) continue;
+      if (reply.error() != Fault::timeout || !std::exchange(may_be_stale, false))
+        co_return net::fault(reply.error());
+      if (!may_go_elsewhere) drop_bodies();
+    }
+    co_return Io<>();
+  }
+
+  Task<Granted<>> read_error() {
+    Io<std::string> body =
+        co_await engine_->read_body(Bytes{searched_reply_bytes}, silence_deadline());
+    if (!body) co_return lost(body.error());
+    answer_.note_bytes(Clock::now());
+    co_return engine_error(reply_.status, std::move(*body), backend_.terms.window);
+  }
+
+  Task<Granted<>> relay_bytes() {
+    std::string kept;
+    std::string piece;
+    do {
+      piece.clear();
+      const Io<> read = engine_->body_has_ended()
+                            ? Io<>()
+                            : co_await engine_->read_some_body(piece, silence_deadline());
+      if (!read) co_return lost(read.error());
+      if (!exchange_.has_begun()) {
+        drop_bodies();
+        exchange_.begin(reply_.status, net::end_to_end_headers(reply_), reply_.content_length);
+      }
+      exchange_.send(piece);
+      answer_.note_bytes(Clock::now());
+      if (answer_.form().api && kept.size() < searched_reply_bytes)
+        kept = kept.empty() ? std::move(piece) : std::move(kept) + piece;
+      if (!exchange_.has_backlog()) continue;
+      const Granted<> room = co_await exchange_.make_room();
+      was_broken_off_ = !room;
+      if (!room) co_return room;
+    } while (!engine_->body_has_ended());
+    if (reply_.status >= 400) exchange_.record().outcome = "engine_error";
+    answer_.note_whole(kept);
+    exchange_.end();
     co_return Granted<>();
   }
 
-  /// Moves the complete events of `stream` to `out`, or to the assembler.
-  Granted<> take_events(std::string& stream, std::string& out) {
-    std::string_view rest = stream;
-    while (const std::optional<Event> event = engine::openai::take_event(rest)) {
-      if (event->type == Event::Type::error && errand_.api) {
-        return engine_error(engine::openai::error_status(*event), std::string(event->data));
+  Task<Granted<>> relay_events() {
+    answer_.open(net::end_to_end_headers(reply_));
+    net::Headers().swap(reply_.headers);
+    // On llama-server's own route each of several answers has a last event.
+    const bool ends_once = answer_.form().api != engine::openai::Api::llama_completion;
+    for (std::string stream; !engine_->body_has_ended();) {
+      const bool is_over = answer_.is_whole() && ends_once;
+      const Io<> read = co_await engine_->read_some_body(
+          stream, is_over ? Clock::now() + end_patience : silence_deadline());
+      if (is_over && !read) break;
+      Granted<> taken = take_events(stream);
+      answer_.deliver();
+      if (exchange_.has_begun() && !exchange_.has_dropped_body()) drop_bodies();
+      if (taken && !read) taken = lost(read.error());
+      if (taken && exchange_.has_backlog()) {
+        taken = co_await exchange_.make_room();
+        was_broken_off_ = !taken;
       }
-      note(*event);
-      if (assembler_ && event->type == Event::Type::content) {
-        assembled_ += Bytes{event->data.size()};
-        if (!assembler_->add(event->data)) return lost(Fault::malformed);
-      }
-      const bool is_dropped = event->type == Event::Type::progress && errand_.drop_progress;
-      if (!assembler_ && !is_dropped) out += event->text;
+      if (!taken) co_return taken;
     }
+    if (!answer_.is_whole() && answer_.form().api)
+      co_return upstream_failed("ended its stream early");
+    co_return Granted<>();
+  }
+
+  Granted<> take_events(std::string& stream) {
+    std::string_view rest = stream;
+    while (const std::optional<Event> event =
+               is_lines_ ? engine::openai::take_line(rest) : engine::openai::take_event(rest)) {
+      if (event->type == Event::Type::error && answer_.form().api) {
+        return engine_error(engine::openai::error_status(*event), std::string(event->data),
+                            backend_.terms.window);
+      }
+      TRY(answer_.take(*event));
+    }
+    if (Bytes{rest.size()} > max_reply) return upstream_failed("sent too much");
     stream.erase(0, stream.size() - rest.size());
-    if (Bytes{stream.size()} + assembled_ > max_reply) return upstream_failed("sent too much");
     return {};
   }
 
-  void note(const Event& event) {
-    is_done_ |= event.type == Event::Type::done;
-    if (event.usage && event.type == Event::Type::content) usage_ = event.usage;
-    if (!errand_.api || progress_ == Progress::decoding) return;
-    if (event.type != Event::Type::content && event.type != Event::Type::progress) return;
-    const Instant now = Clock::now();
-    progress_ = event.type == Event::Type::content ? Progress::decoding : Progress::prefilling;
-    if (progress_ == Progress::decoding) exchange_.record().first_token = now - exchange_.arrival();
-    errand_.ticket->note_progress(progress_, now);
-  }
-
-  void note_finished() {
-    if (errand_.ticket == nullptr) return;
-    std::optional<Tokens> cells;
-    if (usage_ && errand_.one_sequence) {
-      cells = usage_->prompt + usage_->output;
-      exchange_.record().prompt = usage_->prompt;
-    }
-    if (usage_) exchange_.record().output = usage_->output;
-    errand_.ticket->note_finished(cells, Clock::now());
-  }
-
-  void begin(std::optional<std::uint64_t> length) {
-    if (exchange_.has_begun()) return;
-    exchange_.begin(reply_.status, net::end_to_end_headers(reply_), length);
-  }
-
+  const Gateway& gateway_;
+  Backend& backend_;
   Exchange& exchange_;
   Errand& errand_;
-  net::Connection& engine_;
+  Answer& answer_;
+  std::optional<net::Connection> engine_;
   net::Head reply_;
-  std::optional<engine::openai::Assembler> assembler_;
-  Bytes assembled_;
-  std::optional<engine::openai::Usage> usage_;
-  Progress progress_ = Progress::sent;
-  bool is_done_ = false;
+  bool is_lines_ = false;
+  bool was_broken_off_ = false;
 };
 
 }  // namespace
 
-Task<Granted<>> relay(Gateway& gateway, Exchange& exchange, Errand errand) {
-  Io<net::Socket> socket = co_await gateway.upstream.connect(exchange.waiter(), silence_deadline());
-  if (!socket) co_return unreachable(socket.error());
-  net::Connection engine(std::move(*socket), exchange.waiter());
-  Relay carrier(exchange, errand, engine);
-  const Granted<> result = co_await carrier.run(gateway.upstream);
-  if (!result && result.error().status == client_left_status && errand.ticket != nullptr) {
-    // The engine works on until it notices. It closes its own end only after it has stopped.
-    exchange.watch_client(false);
-    co_await engine.close_and_wait(silence_deadline());
-  }
+Task<Granted<>> relay(const Gateway& gateway, Backend& backend, Exchange& exchange, Errand& errand,
+                      Answer& answer) {
+  Relay carrier(gateway, backend, exchange, errand, answer);
+  Granted<> result = co_await carrier.run();
+  carrier.dispose_of_connection(result);
   co_return result;
 }
 

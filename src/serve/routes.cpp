@@ -4,18 +4,17 @@
 #include <array>
 
 #include "base/text.h"
-#include "engine/openai/json_text.h"
+#include "engine/frontage.h"
 #include "serve/generation.h"
+#include "serve/keys.h"
 #include "serve/log.h"
-#include "serve/relay.h"
+#include "serve/own_routes.h"
 
 namespace oomless::serve {
 namespace {
 
 using engine::openai::Api;
 using net::Task;
-
-constexpr Duration engine_metrics_timeout = std::chrono::seconds(5);
 
 /// A route that is known by name.
 struct Route {
@@ -28,13 +27,25 @@ constexpr auto routes = std::to_array<Route>({
     {"/v1/chat/completions", Api::chat},
     {"/chat/completions", Api::chat},
     {"/v1/completions", Api::completion},
-    {"/completion", std::nullopt, "n_predict"},
-    {"/completions", std::nullopt, "n_predict"},
+    {"/v1/responses", Api::responses},
+    {"/responses", Api::responses},
+    {"/v1/messages", Api::messages},
+    {"/v1/embeddings", Api::embeddings},
+    {"/embeddings", Api::embeddings},
+    {"/embedding", Api::embeddings},
+    {"/v1/rerank", Api::embeddings},
+    {"/rerank", Api::embeddings},
+    {"/encode", Api::embeddings},
+    {"/pooling", Api::embeddings},
+    {"/classify", Api::embeddings},
+    {"/completion", Api::llama_completion},
+    {"/completions", Api::llama_completion},
     {"/infill", std::nullopt, "n_predict"},
-    {"/v1/responses", std::nullopt, "max_output_tokens"},
-    {"/responses", std::nullopt, "max_output_tokens"},
-    {"/v1/messages", std::nullopt, "max_tokens"},
-    {"/v1/embeddings"},
+    {"/generate", Api::sglang_generate},
+    {"/api/chat", Api::ollama_chat},
+    {"/api/generate", Api::ollama_generate},
+    {"/api/embed", Api::ollama_embed},
+    {"/api/embeddings", Api::embeddings},
     {"/v1/models"},
     {"/tokenize"},
     {"/props"},
@@ -42,6 +53,7 @@ constexpr auto routes = std::to_array<Route>({
 
 /// As the engine sees it: `%63` is `c`.
 std::string decoded(std::string_view path) {
+  if (!contains(path, "%")) return std::string(path);
   std::string text;
   for (std::size_t i = 0; i < path.size(); ++i) {
     const std::string_view digits = path.substr(i + 1, 2);
@@ -55,45 +67,27 @@ std::string decoded(std::string_view path) {
   return text;
 }
 
-/// Takes the same time wherever two keys of one length differ.
-bool is_same_key(std::string_view a, std::string_view b) {
-  if (a.size() != b.size()) return false;
-  unsigned difference = 0;
-  for (std::size_t i = 0; i < a.size(); ++i) difference |= static_cast<unsigned char>(a[i] ^ b[i]);
-  return difference == 0;
+Dialect dialect_of(std::string_view path) {
+  if (path.starts_with("/api/")) return Dialect::ollama;
+  if (path.starts_with("/v1/messages")) return Dialect::anthropic;
+  return path.ends_with("/responses") ? Dialect::responses : Dialect::openai;
 }
 
-bool has_valid_key(const Gateway& gateway, const net::Head& head) {
-  constexpr std::string_view scheme = "Bearer ";
-  std::string_view given = head.header("Authorization");
-  if (given.empty()) given = head.header("X-Api-Key");
-  if (given.starts_with(scheme)) given.remove_prefix(scheme.size());
-  const std::vector<std::string>& keys = gateway.options.keys;
-  return keys.empty() ||
-         std::ranges::any_of(keys, [&](const std::string& key) { return is_same_key(key, given); });
+std::string id_for(Gateway& gateway, const net::Head& head) {
+  constexpr std::size_t longest_id = 128;
+  const std::string_view given = head.header("X-Request-Id");
+  const auto is_plain = [](char c) {
+    return is_letter(c) || is_digit(c) || c == '-' || c == '_' || c == '.' || c == ':';
+  };
+  if (!given.empty() && given.size() <= longest_id && std::ranges::all_of(given, is_plain))
+    return std::string(given);
+  return gateway.id_prefix + std::to_string(++gateway.requests_seen);
 }
 
-Task<> serve_metrics(Gateway& gateway, Exchange& exchange) {
-  std::string engine_metrics;
-  if (gateway.engine_has_metrics && has_valid_key(gateway, exchange.head())) {
-    auto reply = co_await gateway.upstream.call(exchange.waiter(), "/metrics", "",
-                                                Clock::now() + engine_metrics_timeout);
-    if (reply && reply->status == 200) engine_metrics = std::move(reply->body);
-  }
-  const Bytes held{gateway.bodies.used()};
-  const std::string text = gateway.metrics.render(gateway.scheduler, held) + engine_metrics;
-  co_await exchange.reply_locally(200, "text/plain; version=0.0.4; charset=utf-8", text);
-}
-
-Task<> serve_probe(Gateway& gateway, Exchange& exchange, std::string_view path) {
-  if (path == "/metrics") {
-    co_await serve_metrics(gateway, exchange);
-  } else if (path == "/livez" || gateway.scheduler.accepts_requests()) {
-    co_await exchange.reply_locally(200, "application/json", R"({"status":"ok"})");
-  } else {
-    const Refused refusal = gateway.not_ready();
-    co_await exchange.refuse(refusal.value(), gateway.scheduler.retry_after());
-  }
+/// Any method that may carry a body may generate, and so does one GET of SGLang's.
+bool takes_a_turn(std::string_view method, std::string_view path) {
+  if (is_one_of(method, {"GET", "HEAD", "OPTIONS", "DELETE"})) return path == "/generate";
+  return !engine::takes_no_slot(path);
 }
 
 /// `target` and `path` are what follows the prefix.
@@ -103,17 +97,21 @@ Task<Granted<>> forward(Gateway& gateway, Exchange& exchange, std::string_view t
   const auto* const known = std::ranges::find(routes, path, &Route::path);
   const Route route = known == routes.end() ? Route{"other"} : *known;
   exchange.record().route = route.path;
-  if (head.method != "OPTIONS" && !engine::llama_cpp::is_public_path(path) &&
-      !has_valid_key(gateway, head)) {
+  if (!has_valid_key(gateway.options.keys, head) && head.method != "OPTIONS" &&
+      !engine::is_public_path(gateway.backends.front().kind, path)) {
     co_return refused(401, "invalid_api_key", "Invalid API Key");
   }
-  const Granted<> read = co_await exchange.read_body(gateway.options.limits);
-  if (!read) co_return read;
+  Granted<> result = co_await exchange.read_body(gateway.options.limits);
+  if (!result) co_return result;
   if (gateway.draining) co_return gateway.not_ready();
+  if (head.method == "GET" && serve_report(gateway, exchange, path)) co_return result;
 
-  // The engine would print broken JSON to its log. Chats and completions are checked as they are
-  // read.
-  const bool is_json = head.method == "POST" && !route.api && !exchange.body().empty() &&
+  const Purpose purpose{target, head.method == "POST" ? route.api : std::nullopt,
+                        (route.api && head.method == "POST") || takes_a_turn(head.method, path),
+                        route.limit_field};
+  // llama-server would print broken JSON to its log. What is priced is checked as it is read.
+  const bool is_json = head.method == "POST" && !purpose.api && !exchange.body().empty() &&
+                       gateway.backends.front().kind == engine::Kind::llama_cpp &&
                        path != "/cors-proxy" &&
                        !head.header("Content-Type").starts_with("multipart/");
   if (const Result<> valid = is_json ? json::validate(exchange.body()) : Result<>(); !valid) {
@@ -122,12 +120,15 @@ Task<Granted<>> forward(Gateway& gateway, Exchange& exchange, std::string_view t
   }
 
   exchange.watch_client(true);
-  if (head.method != "POST" || engine::llama_cpp::takes_no_slot(path)) {
-    Errand errand{.target = target};
-    co_return co_await relay(gateway, exchange, std::move(errand));
+  Granted<std::unique_ptr<Replays::Claim>> claim;
+  if (purpose.takes_a_turn && !head.header("Idempotency-Key").empty()) {
+    claim = co_await gateway.replays.consult(exchange, gateway.options.limits.queue.timeout);
+    if (!claim) co_return Refused(claim.error());
+    if (!*claim) co_return result;
   }
-  if (route.api) co_return co_await generate(gateway, exchange, *route.api, target);
-  co_return co_await run_unpriced(gateway, exchange, target, route.limit_field);
+  result = co_await dispatch(gateway, exchange, purpose);
+  if (result && *claim) (*claim)->succeed();
+  co_return result;
 }
 
 }  // namespace
@@ -135,28 +136,36 @@ Task<Granted<>> forward(Gateway& gateway, Exchange& exchange, std::string_view t
 Task<> answer(Gateway& gateway, Exchange& exchange) {
   const net::Head& head = exchange.head();
   const std::string& prefix = gateway.options.prefix;
-  const bool has_prefix = head.path().starts_with(prefix + "/");
+  const bool has_prefix =
+      head.path().starts_with(prefix) && head.path().substr(prefix.size()).starts_with('/');
   const std::size_t skipped = has_prefix ? prefix.size() : 0;
   const std::string path = decoded(head.path().substr(skipped));
   if (gateway.draining) exchange.close_afterwards();
-  if (is_one_of(head.method, {"GET", "HEAD"}) &&
-      is_one_of(path, {"/livez", "/readyz", "/health", "/v1/health", "/metrics"})) {
+  if (is_probe(head.method, path)) {
     co_await serve_probe(gateway, exchange, path);
+    co_await exchange.flush();
     co_return;
   }
 
   Record& record = exchange.record();
-  record.id = ++gateway.requests_seen;
-  ++gateway.requests_in_flight;
-  Granted<> result = refused(404, "not_found", "There is no such route.");
+  record.id = id_for(gateway, head);
+  exchange.speak(dialect_of(path));
+  const std::uint64_t concurrency = ++gateway.requests_in_flight;
+  Granted<> result;
   if (has_prefix) {
-    const std::string_view target = std::string_view(head.target).substr(skipped);
-    result = co_await forward(gateway, exchange, target, path);
+    result =
+        co_await forward(gateway, exchange, std::string_view(head.target).substr(skipped), path);
+  } else {
+    result = refused(404, "not_found", "There is no such route.");
   }
   exchange.watch_client(false);
   exchange.drop_body();
-  if (!result) co_await exchange.refuse(result.error(), gateway.scheduler.retry_after());
+  if (!result) exchange.refuse(result.error(), gateway.retry_after());
+  co_await exchange.flush();
   record.total = Clock::now() - exchange.arrival();
+  if (result && record.prompt && record.output)
+    gateway.traffic.add(
+        {exchange.arrival(), record.prompt->value, record.output->value, concurrency});
   gateway.metrics.count(record);
   log_request(record);
   --gateway.requests_in_flight;

@@ -14,6 +14,8 @@ constexpr Duration stop_timeout = 10s;
 constexpr Duration first_delay = 500ms;
 constexpr Duration longest_delay = 30s;
 
+constexpr Duration hang_until_restart = 1min;
+
 /// After a run this long, the next restart is the first again.
 constexpr Duration steady_run = 1min;
 
@@ -26,6 +28,7 @@ net::Task<> stop(host::ChildProcess& engine, net::Waiter& waiter, Duration patie
 }  // namespace
 
 net::Task<> supervise_engine(Gateway& gateway, net::Waiter& waiter) {
+  Backend& backend = gateway.backends.front();
   Duration delay = first_delay;
   while (true) {
     auto engine = host::ChildProcess::start(gateway.options.command);
@@ -34,11 +37,18 @@ net::Task<> supervise_engine(Gateway& gateway, net::Waiter& waiter) {
       co_return;
     }
     const Instant started = Clock::now();
-    gateway.engine_is_new = true;
-    gateway.engine_state = "the engine is loading its model";
+    backend.is_new = true;
+    backend.hung_since.reset();
+    gateway.engine_pid = (*engine)->pid();
+    backend.state = "the engine is loading its model";
     log_info(fmt::format("the engine is process {}", (*engine)->pid()));
-    while (!gateway.stopping && !(*engine)->ending()) co_await waiter.pause(poll_interval);
-    const std::optional<std::string> ending = (*engine)->ending();
+    std::optional<std::string> ending;
+    while (!gateway.stopping && !ending) {
+      co_await waiter.pause(poll_interval);
+      ending = (*engine)->ending();
+      if (backend.hung_since && Clock::now() - *backend.hung_since > hang_until_restart)
+        ending = "has been killed, since it hung";
+    }
     if (!ending) {
       // With a request still open, llama-server neither serves it nor exits.
       co_await stop(**engine, waiter,
@@ -47,9 +57,9 @@ net::Task<> supervise_engine(Gateway& gateway, net::Waiter& waiter) {
     }
 
     engine->reset();
-    gateway.scheduler.close();
-    gateway.engine_state = "the engine is restarting";
-    if (gateway.engine_is_new && !gateway.draining) {
+    backend.scheduler.close();
+    backend.state = "the engine is restarting";
+    if (backend.is_new && !gateway.draining) {
       gateway.outcome = fail("the engine {} before it was ready", *ending);
       co_return;
     }

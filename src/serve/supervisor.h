@@ -5,7 +5,7 @@
 namespace oomless::serve {
 
 /// Runs the engine's command until the gateway stops, and ends when the engine has. An engine that
-/// dies is started again, unless it was never ready: then the gateway stops too.
+/// dies, or stays hung, is started again, unless it was never ready: then the gateway stops too.
 net::Task<> supervise_engine(Gateway& gateway, net::Waiter& waiter);
 
 }  // namespace oomless::serve

@@ -9,6 +9,11 @@ namespace oomless::serve {
 using net::Io;
 using net::Task;
 
+Upstream::Upstream(net::Url url, std::string key)
+    : url_(std::move(url)),
+      key_(std::move(key)),
+      host_(url_.address.is_unix_socket() ? "localhost" : url_.address.to_string()) {}
+
 Task<Io<net::Socket>> Upstream::connect(net::Waiter& waiter, Instant deadline) {
   deadline = std::min(deadline, Clock::now() + connect_timeout);
   std::vector<std::string> hosts{url_.address.is_unix_socket() ? url_.address.host
@@ -26,15 +31,34 @@ Task<Io<net::Socket>> Upstream::connect(net::Waiter& waiter, Instant deadline) {
   co_return net::fault(fault);
 }
 
+std::optional<net::Socket> Upstream::take_idle() {
+  if (idle_.empty()) return std::nullopt;
+  std::optional<net::Socket> socket(std::move(idle_.back().socket));
+  idle_.pop_back();
+  return socket;
+}
+
+void Upstream::keep_idle(net::Socket socket) {
+  constexpr std::size_t max_idle = 256;
+  if (idle_.size() == max_idle) idle_.pop_front();
+  idle_.push_back({std::move(socket), Clock::now()});
+}
+
+void Upstream::drop_idle(Instant older_than) {
+  while (!idle_.empty() && idle_.front().since < older_than) idle_.pop_front();
+}
+
 std::string Upstream::format_head(std::string_view method, std::string_view target,
-                                  net::Headers headers, std::size_t body_size) const {
-  const net::Address& address = url_.address;
-  headers.push_back({"Host", address.is_unix_socket() ? "localhost" : address.to_string()});
-  headers.push_back({"Connection", "close"});
-  if (body_size > 0 || method == "POST") {
-    headers.push_back({"Content-Length", std::to_string(body_size)});
-  }
-  return net::format_request(method, url_.path + std::string(target), headers);
+                                  const net::Headers& headers, std::size_t body_size,
+                                  bool keep_alive) const {
+  std::string head = net::format_request(method, url_.path + std::string(target), headers);
+  head.resize(head.size() - 2);
+  const auto names_host = [](const net::Header& header) { return header.name == "Host"; };
+  if (std::ranges::none_of(headers, names_host)) head.append("Host: ").append(host_).append("\r\n");
+  if (!keep_alive) head += "Connection: close\r\n";
+  if (body_size > 0 || method == "POST")
+    head.append("Content-Length: ").append(std::to_string(body_size)).append("\r\n");
+  return head += "\r\n";
 }
 
 Task<Io<Upstream::Reply>> Upstream::call(net::Waiter& waiter, std::string_view target,
@@ -46,8 +70,8 @@ Task<Io<Upstream::Reply>> Upstream::call(net::Waiter& waiter, std::string_view t
   net::Headers headers;
   if (!key_.empty()) headers.push_back({"Authorization", "Bearer " + key_});
   if (!body.empty()) headers.push_back({"Content-Type", "application/json"});
-  const std::string head =
-      format_head(body.empty() ? "GET" : "POST", target, std::move(headers), body.size());
+  const std::string head = format_head(body.empty() ? "GET" : "POST", target, headers, body.size(),
+                                       /*keep_alive=*/false);
   const Io<> sent = co_await engine.write(head, body, deadline - Clock::now());
   if (!sent) co_return net::fault(sent.error());
 

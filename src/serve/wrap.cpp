@@ -1,14 +1,12 @@
 #include "serve/wrap.h"
 
 #include "base/text.h"
-#include "host/files.h"
 #include "net/socket.h"
+#include "serve/keys.h"
 #include "serve/log.h"
 
 namespace oomless::serve {
 namespace {
-
-namespace llama = engine::llama_cpp;
 
 Result<net::Address> free_loopback_address() {
   net::Loop loop;
@@ -17,40 +15,32 @@ Result<net::Address> free_loopback_address() {
 
 }  // namespace
 
-Result<std::vector<std::string>> read_keys(const std::string& path) {
-  const std::string text = TRY(host::read_text(path));
-  std::vector<std::string> keys;
-  for (const std::string_view line : split(text, '\n')) {
-    if (printable(trim(line)) != trim(line))
-      return fail("{}: it is not UTF-8 text", printable(path));
-    if (!trim(line).empty()) keys.emplace_back(trim(line));
-  }
-  if (keys.empty()) return fail("{}: it holds no key", printable(path));
-  return keys;
-}
+Result<Options> wrap(const engine::Command& command, const engine::Frontage& frontage,
+                     Options options) {
+  if (options.listen.host.empty()) options.listen = {frontage.host, frontage.port};
+  options.share_port = frontage.share_port;
+  options.prefix = frontage.prefix;
+  options.engine = command.kind;
+  if (command.kind == engine::Kind::llama_cpp)
+    options.behaviour = TRY(read_behaviour(TRY(engine::llama_cpp::Arguments::read(command))));
 
-Result<Options> wrap(const engine::Command& command, const std::optional<net::Address>& listen,
-                     const Limits& limits) {
-  const llama::Arguments arguments = TRY(llama::Arguments::read(command));
-  const llama::Frontage frontage = TRY(llama::read_frontage(arguments));
-  Options options{.listen = listen.value_or(net::Address{frontage.host, frontage.port}),
-                  .share_port = frontage.share_port,
-                  .prefix = frontage.prefix,
-                  .keys = frontage.keys,
-                  .behaviour = TRY(llama::read_behaviour(arguments)),
-                  .upstream = {TRY(free_loopback_address()), frontage.prefix},
-                  .limits = limits};
+  std::vector<std::string> keys = frontage.keys;
   for (const std::string& path : frontage.key_files) {
-    for (std::string& key : TRY(read_keys(path))) options.keys.push_back(std::move(key));
+    for (std::string& key : TRY(read_keys(path))) keys.push_back(std::move(key));
   }
-  if (!frontage.certificate_file.empty()) {
+  options.replaces_keys = !options.keys.empty();
+  if (!keys.empty()) options.upstream_key = keys.front();
+  options.keys.insert(options.keys.end(), keys.begin(), keys.end());
+  const bool had_tls = !frontage.certificate_file.empty();
+  if (had_tls && !options.tls)
     options.tls = TRY(net::load_tls(frontage.certificate_file, frontage.private_key_file));
-  }
-  const engine::Command moved = llama::moved_to_port(command, options.upstream.address.port);
+
+  const net::Address address = TRY(free_loopback_address());
+  options.upstreams = {{address, frontage.prefix}};
+  const engine::Command moved = engine::moved_to_port(command, address.port);
   options.command = moved.words();
-  log_info(fmt::format("the engine moves to a private port with --host {} --port {}{}",
-                       options.upstream.address.host, options.upstream.address.port,
-                       options.tls ? ", and leaves TLS to the gateway" : ""));
+  log_info(fmt::format("the engine moves to the private port {}{}", address.to_string(),
+                       had_tls ? ", and leaves TLS to the gateway" : ""));
   log_info("running: " + printable(shell_join(moved.words_without_secrets())));
   return options;
 }

@@ -1,21 +1,14 @@
 #pragma once
 
-#include <optional>
-#include <string>
-#include <vector>
-
 #include "base/error.h"
-#include "engine/command.h"
+#include "engine/frontage.h"
 #include "serve/options.h"
 
 namespace oomless::serve {
 
-/// Has the gateway take over the address, keys, TLS and prefix of `command`, whose engine moves to
-/// a private port. It logs the command that will run. `listen` replaces the command's address.
-[[nodiscard]] Result<Options> wrap(const engine::Command& command,
-                                   const std::optional<net::Address>& listen, const Limits& limits);
-
-/// The keys in a file, one a line.
-[[nodiscard]] Result<std::vector<std::string>> read_keys(const std::string& path);
+/// Has the gateway take over the address, keys, TLS and prefix of `command`, as far as `options`
+/// has none of its own, and moves the engine to a private port. It logs the command that will run.
+[[nodiscard]] Result<Options> wrap(const engine::Command& command, const engine::Frontage& frontage,
+                                   Options options);
 
 }  // namespace oomless::serve

@@ -178,8 +178,8 @@ class Server:
         eventually(lambda: sum(s["is_processing"] for s in self.get("/slots").json()) == count, 3)
 
     def hold_pool(self):
-        """Starts a chat with no output limit, which reserves the whole window until closed."""
-        reply = self.post(chat(stream=True))
+        """Starts a chat that cannot be paused, and so reserves the whole window until closed."""
+        reply = self.post(chat(stream=True) | {"seed": 1})
         assert "error" not in next(reply.events())
         return reply
 

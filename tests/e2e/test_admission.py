@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import CHAT, COMPLETIONS, chat, letters
+from harness import CHAT, COMPLETIONS, chat, eventually, letters
 
 
 def all_at_once(server, bodies, path=CHAT):
@@ -52,7 +52,7 @@ def test_a_client_that_leaves_in_prefill_harms_no_other(guarded, stream):
     leaver.close()
     assert output_tokens([follower.json()]) == [4]
     assert list(events)[-1] == "[DONE]"
-    assert "outcome=cancelled" in server.log
+    eventually(lambda: "outcome=cancelled" in server.log)
 
 
 def test_a_whole_answer_stops_when_its_client_leaves(guarded):
@@ -81,7 +81,7 @@ def test_fields_that_override_max_tokens_are_priced(guarded, fields):
     server = guarded("-c 2048")
     answers = all_at_once(server, [chat(100, **fields) for _ in range(4)])
     assert output_tokens(answers) == [900] * 4
-    assert server.log.count("reserved_tokens=1000") >= 3
+    eventually(lambda: server.log.count("reserved_tokens=1000") == 4)
 
 
 @pytest.mark.parametrize("fields", [{}, {"max_tokens": -1}, {"max_tokens": 10**12}])

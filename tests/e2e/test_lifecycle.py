@@ -59,7 +59,7 @@ def test_a_lost_engine_is_reported_and_restarted(guarded):
     next(events)
     whole = server.post(chat(max_tokens=16000))
     server.wait_for(running=2)
-    queued = server.post(chat())
+    queued = server.post(chat(max_tokens=16000))
     server.wait_for(running=2, waiting=1)
     os.kill(server.engine_pid, signal.SIGKILL)
 
@@ -78,7 +78,7 @@ def test_keys_and_prefix_are_taken_over(guarded, tmp_path):
     flags = f"-c 32768 --api-prefix /llm --api-key-file {tmp_path / 'keys'} --metrics"
     server = guarded(flags, env={"LLAMA_API_KEY": "first"})
     path, body = f"/llm{CHAT}", chat(max_tokens=2)
-    holder = server.post(chat(stream=True), path, {"Authorization": "Bearer first"})
+    holder = server.post(chat(stream=True) | {"seed": 1}, path, {"Authorization": "Bearer first"})
     assert holder.status == 200
     assert server.post(body, path).status == 401  # At once, though the pool is full.
     assert server.post(body, path, {"Authorization": "Bearer third"}).status == 401

@@ -1,5 +1,7 @@
+#include "engine/frontage.h"
 #include "engine/llama_cpp/serving.h"
 #include "engine/llama_cpp/settings.h"
+#include "hub/library.h"
 #include "plan/gpus.h"
 #include "support.h"
 
@@ -61,7 +63,8 @@ TEST(Arguments, WrappingMovesTheEngineAndHidesItsSecrets) {
   const Command command = parse("HF_TOKEN=t llama-server --port 1 --api-key a,b --ssl-key-file k",
                                 {{"LLAMA_ARG_SSL_CERT_FILE", "c"}})
                               .value();
-  const Frontage frontage = read_frontage(Arguments::read(command).value()).value();
+  hub::Library library(command);
+  const Frontage frontage = read_frontage(command, library).value();
   EXPECT_EQ(frontage.keys, (std::vector<std::string>{"a", "b"}));
   EXPECT_EQ(join(moved_to_port(command, 9).words_without_secrets(), " "),
             "env -u LLAMA_ARG_SSL_CERT_FILE env HF_TOKEN=*** llama-server --api-key *** "

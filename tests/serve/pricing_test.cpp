@@ -12,7 +12,7 @@ using engine::openai::Request;
 constexpr Properties four_slots{Tokens{1000}, 4};
 
 TEST(Terms, ThePoolFollowsTheCommand) {
-  EXPECT_EQ(make_terms({}, {}, four_slots).capacity.pool, Tokens{1000});
+  EXPECT_EQ(make_terms({}, Behaviour{}, four_slots).capacity.pool, Tokens{1000});
   EXPECT_EQ(make_terms({}, {.pool = Tokens{2500}}, four_slots).capacity.pool, Tokens{2500});
   const Terms apart = make_terms({}, {.shared_pool = false}, four_slots);
   EXPECT_EQ(apart.capacity.pool, Tokens{4000});
@@ -21,13 +21,16 @@ TEST(Terms, ThePoolFollowsTheCommand) {
 
 TEST(Price, IsThePromptPlusEachChoicesLimit) {
   const Request request{.limit = Tokens{50}, .choices = 3};
-  const Price cost = price(make_terms({}, {}, four_slots), request, {{{Tokens{100}}}}).value();
+  const Price cost =
+      price(make_terms({}, Behaviour{}, four_slots), request, {{{Tokens{100}}}}).value();
   EXPECT_EQ(cost.demand.need, Tokens{250});
   EXPECT_FALSE(cost.limit);
 }
 
 TEST(Price, AnUpperBoundRefusesNothing) {
-  const Terms terms = make_terms({.kv_tokens = Tokens{1000}}, {}, std::nullopt);
+  std::vector<std::string> assumptions;
+  const Terms terms =
+      make_terms({.kv_tokens = Tokens{1000}}, engine::Kind::generic, {}, assumptions);
   const PromptSize bound{Tokens{5000}, PromptSize::Is::at_most};
   EXPECT_EQ(price(terms, {}, {&bound, 1}).value().demand.need, Tokens{1000});
 }

@@ -1,46 +1,10 @@
 #include "engine/llama_cpp/serving.h"
 
-#include <limits>
-
 #include "base/text.h"
 #include "engine/llama_cpp/settings.h"
 #include "engine/openai/json_text.h"
 
 namespace oomless::engine::llama_cpp {
-
-Result<Frontage> read_frontage(const Arguments& arguments) {
-  constexpr std::int64_t default_port = 8080;
-  const std::int64_t port = TRY(arguments.integer("--port")).value_or(default_port);
-  if (port < 0 || port > std::numeric_limits<std::uint16_t>::max()) {
-    return fail("--port {} is not a port", port);
-  }
-  Frontage frontage{.host = arguments.text("--host").value_or("127.0.0.1"),
-                    .port = static_cast<std::uint16_t>(port),
-                    .share_port = arguments.enabled("--reuse-port").value_or(false),
-                    .prefix = arguments.text("--api-prefix").value_or(""),
-                    .keys = arguments.list("--api-key"),
-                    .certificate_file = arguments.text("--ssl-cert-file").value_or(""),
-                    .private_key_file = arguments.text("--ssl-key-file").value_or("")};
-  for (const Arguments::Use& use : arguments.uses()) {
-    if (use.flag->name() == "--api-key-file") frontage.key_files.push_back(use.value);
-  }
-  if (frontage.certificate_file.empty() != frontage.private_key_file.empty()) {
-    return fail("TLS needs both --ssl-cert-file and --ssl-key-file");
-  }
-  if (!frontage.prefix.empty() &&
-      (!frontage.prefix.starts_with('/') || frontage.prefix.ends_with('/'))) {
-    return fail("--api-prefix must start with a slash, and not end with one");
-  }
-  return frontage;
-}
-
-Command moved_to_port(Command command, std::uint16_t port) {
-  for (const std::string_view name : {"--ssl-cert-file", "--ssl-key-file", "--reuse-port"}) {
-    command = without(std::move(command), name);
-  }
-  command = with(std::move(command), {"--host", "127.0.0.1"});
-  return with(std::move(command), {"--port", std::to_string(port)});
-}
 
 Result<Behaviour> read_behaviour(const Arguments& arguments) {
   const Settings settings = TRY(read_settings(arguments));
@@ -50,6 +14,13 @@ Result<Behaviour> read_behaviour(const Arguments& arguments) {
   if (const auto limit = TRY(arguments.integer("--predict")); limit >= 0) {
     behaviour.default_limit = Tokens{static_cast<std::uint64_t>(*limit)};
   }
+  for (const std::string_view name :
+       {"--grammar", "--grammar-file", "--json-schema", "--json-schema-file", "--mirostat"}) {
+    behaviour.has_hidden_state |= arguments.text(name).has_value();
+  }
+  behaviour.has_hidden_state |= TRY(arguments.integer("--reasoning-budget")) > 0 ||
+                                arguments.text("--seed").value_or("-1") != "-1" ||
+                                arguments.enabled("--context-shift").value_or(false);
   return behaviour;
 }
 
@@ -60,18 +31,25 @@ std::optional<Properties> read_properties(std::string_view body) {
   if (!window || !slots || *window < 2 || *slots < 1 || *slots > std::int64_t{max_slots}) {
     return std::nullopt;
   }
+  const std::string_view chat_template = json::member(body, "chat_template");
   return Properties{Tokens{static_cast<std::uint64_t>(*window)}, static_cast<std::uint32_t>(*slots),
-                    json::member(body, "endpoint_metrics") == "true"};
+                    json::member(body, "endpoint_metrics") == "true",
+                    contains(lower(chat_template), "think") || contains(chat_template, "channel")};
 }
 
-bool is_public_path(std::string_view path) {
-  return is_one_of(path, {"/health", "/v1/health", "/models", "/v1/models", "/", "/index.html",
-                          "/bundle.js", "/bundle.css"});
+std::array<std::string_view, 2> continuation_probes() {
+  return {
+      R"({"messages":[{"role":"user","content":"a"},{"role":"assistant","content":" b \n"}]})",
+      R"({"messages":[{"role":"user","content":"a"},{"role":"assistant","content":"","reasoning_content":"b \n"}]})"};
 }
 
-bool takes_no_slot(std::string_view path) {
-  return is_one_of(path, {"/tokenize", "/detokenize", "/apply-template", "/props", "/tools",
-                          "/cors-proxy", "/v1/messages/count_tokens", "/lora-adapters"});
+bool continues_exactly(const Properties& properties, std::string_view with_content,
+                       std::string_view with_reasoning) {
+  const auto prompt = [](std::string_view reply) {
+    return json::to_text(json::member(reply, "prompt"));
+  };
+  return prompt(with_content).ends_with(" b \n") &&
+         (!properties.may_reason || prompt(with_reasoning).ends_with("b \n"));
 }
 
 }  // namespace oomless::engine::llama_cpp

@@ -1,5 +1,7 @@
 #include "engine/openai/events.h"
 
+#include <algorithm>
+
 #include "base/text.h"
 #include "engine/openai/json_text.h"
 
@@ -12,28 +14,66 @@ Tokens count_in(std::string_view object, std::string_view name) {
 }
 
 void classify(Event& event) {
-  event.type = event.data == "[DONE]" ? Event::Type::done : Event::Type::content;
+  event.is_last = event.data == "[DONE]";
+  event.type = event.is_last ? Event::Type::done : Event::Type::content;
   bool has_counts = false;
   for (json::Items items(json::is_object(event.data) ? event.data : ""); items.next();) {
-    if (items.value() == "null") continue;
-    if (items.has_name("error")) event.type = Event::Type::error;
-    if (items.has_name("prompt_progress")) event.type = Event::Type::progress;
-    has_counts |= items.has_name("usage") || items.has_name("timings");
+    const std::string_view name = items.quoted_name();
+    const std::string_view value = items.value();
+    if (value == "null") continue;
+    if (name == R"("error")") event.type = Event::Type::error;
+    if (name == R"("prompt_progress")") event.type = Event::Type::progress;
+    if (name == R"("type")") {
+      event.is_last = is_one_of(value, {R"("message_stop")", R"("response.completed")",
+                                        R"("response.incomplete")", R"("response.failed")"});
+    }
+    event.is_last |= value == "true" && is_one_of(name, {R"("done")", R"("stop")"});
+    has_counts |=
+        is_one_of(name, {R"("usage")", R"("timings")", R"("eval_count")", R"("meta_info")"});
   }
-  if (has_counts) event.usage = read_usage(event.data);
+  if (has_counts || event.is_last) event.usage = read_usage(event.data);
 }
 
 }  // namespace
 
 std::optional<Usage> read_usage(std::string_view object) {
-  if (const auto usage = json::member(object, "usage"); json::is_object(usage)) {
-    return Usage{count_in(usage, "prompt_tokens"), count_in(usage, "completion_tokens")};
+  std::optional<Usage> found;
+  for (json::Items items(json::is_object(object) ? object : ""); items.next();) {
+    std::string_view value = items.value();
+    if (items.has_name("eval_count") || items.has_name("prompt_eval_count")) {
+      return Usage{count_in(object, "prompt_eval_count"), count_in(object, "eval_count")};
+    }
+    if (items.has_name("timings") && json::is_object(value)) {
+      found = {count_in(value, "cache_n") + count_in(value, "prompt_n"),
+               count_in(value, "predicted_n")};
+    }
+    if (items.has_name("response")) {
+      value = json::member(value, "usage");
+    } else if (!items.has_name("usage") && !items.has_name("meta_info")) {
+      continue;
+    }
+    if (!json::is_object(value)) continue;
+    Usage usage;
+    for (json::Items count(value); count.next();) {
+      const Tokens tokens{static_cast<std::uint64_t>(
+          std::max<std::int64_t>(json::to_integer(count.value()).value_or(0), 0))};
+      if (count.has_name("prompt_tokens") || count.quoted_name().ends_with("input_tokens\""))
+        usage.prompt += tokens;
+      if (count.has_name("completion_tokens") || count.has_name("output_tokens"))
+        usage.output = tokens;
+    }
+    return usage;
   }
-  if (const auto timings = json::member(object, "timings"); json::is_object(timings)) {
-    return Usage{count_in(timings, "cache_n") + count_in(timings, "prompt_n"),
-                 count_in(timings, "predicted_n")};
-  }
-  return std::nullopt;
+  return found;
+}
+
+std::optional<Event> take_line(std::string_view& stream) {
+  const std::size_t end = stream.find('\n');
+  if (end == std::string_view::npos) return std::nullopt;
+  Event event{.text = stream.substr(0, end + 1), .data = trim(stream.substr(0, end))};
+  stream.remove_prefix(end + 1);
+  if (!event.data.empty()) classify(event);
+  return event;
 }
 
 std::optional<Event> take_event(std::string_view& stream) {

@@ -17,7 +17,10 @@ constexpr std::size_t kept_parser_bytes = std::size_t{1} << 20U;
 constexpr std::string_view space = " \t\r\n";
 
 void skip_any(std::string_view& text, std::string_view characters) {
-  text.remove_prefix(std::min(text.find_first_not_of(characters), text.size()));
+  // No character that is skipped is above a colon, and most others are.
+  while (!text.empty() && text.front() <= ':' && text.front() != '"' &&
+         characters.find(text.front()) != std::string_view::npos)
+    text.remove_prefix(1);
 }
 
 /// The position after the string that opens at `start`.
@@ -39,7 +42,10 @@ struct Extent {
 Extent measure(std::string_view text) {
   if (is_string(text)) return {end_of_string(text, 0)};
   if (!is_array(text) && !is_object(text)) {
-    return {std::min(text.find_first_of(",]} \t\r\n"), text.size())};
+    const auto ends_it = [](char c) {
+      return c == ',' || c == ']' || c == '}' || c == ' ' || c == '\t' || c == '\r' || c == '\n';
+    };
+    return {static_cast<std::size_t>(std::ranges::find_if(text, ends_it) - text.begin())};
   }
   Extent extent;
   std::size_t depth = 0;
@@ -97,8 +103,8 @@ bool Items::has_name(std::string_view name) const {
   if (name_.size() < name.size() + 2 || name_.size() > name.size() * longest_escape + 2) {
     return false;
   }
-  if (contains(name_, "\\")) return to_text(name_) == name;
-  return name_.substr(1, name_.size() - 2) == name;
+  if (name_.size() == name.size() + 2) return name_.substr(1, name.size()) == name;
+  return name_.find('\\') != std::string_view::npos && to_text(name_) == name;
 }
 
 std::string_view member(std::string_view object, std::string_view name) {
@@ -121,7 +127,9 @@ std::optional<std::int64_t> to_integer(std::string_view value) {
 }
 
 std::string to_text(std::string_view value) {
-  if (!is_string(value)) return {};
+  if (!is_string(value) || value.size() < 2) return {};
+  if (value.find('\\') == std::string_view::npos)
+    return std::string(value.substr(1, value.size() - 2));
   auto parsed = nlohmann::json::parse(value, nullptr, /*allow_exceptions=*/false);
   return parsed.is_string() ? std::move(parsed.get_ref<std::string&>()) : std::string();
 }

@@ -1,8 +1,8 @@
 #include "engine/openai/request.h"
 
 #include <algorithm>
+#include <array>
 #include <limits>
-#include <map>
 
 #include "base/text.h"
 #include "engine/openai/json_text.h"
@@ -12,34 +12,67 @@ namespace {
 
 constexpr std::size_t opening_bytes = 256;
 
+/// The fields that bound the output, from the one that llama-server prefers.
+constexpr std::array<std::string_view, 4> limit_fields = {"n_predict", "max_completion_tokens",
+                                                          "max_output_tokens", "max_tokens"};
+
 /// The members that bear on memory. Parsers disagree on which of two they take, so each may be
 /// given only once.
-constexpr auto size_fields = std::to_array<std::string_view>(
-    {"messages", "prompt", "tools", "max_tokens", "max_completion_tokens", "n_predict", "n",
-     "n_cmpl", "best_of", "id_slot", "stream", "logprobs", "n_probs", "lora", "return_progress",
-     "verbose", "response_fields"});
+constexpr std::string_view size_fields =
+    "messages prompt input content text input_ids documents texts query tools system max_tokens "
+    "max_completion_tokens max_output_tokens n_predict n n_cmpl "
+    "best_of id_slot stream logprobs top_logprobs n_probs prompt_logprobs echo lora "
+    "return_progress verbose response_fields options sampling_params images "
+    "truncate shift previous_response_id";
+
+/// With these, sampling depends on more than the text so far.
+constexpr std::string_view stateful_fields =
+    "grammar json_schema mirostat n_indent t_max_predict_ms thinking_budget_tokens "
+    "reasoning_format continue_final_message suffix";
 
 class Fields {
  public:
-  static Result<Fields> read(std::string_view body) {
+  /// Ollama takes a member's name in any case.
+  static Result<Fields> read(std::string_view body, bool ignores_case) {
     Fields fields;
+    fields.members_.reserve(16);
     for (json::Items items(body); items.next();) {
-      const auto* const name =
-          std::ranges::find_if(size_fields, [&](auto field) { return items.has_name(field); });
-      if (name != size_fields.end() && !fields.values_.emplace(*name, items.value()).second) {
-        return fail("'{}' is given twice", *name);
+      if (fields.members_.size() == max_members)
+        return fail("The request has more than {} members", max_members);
+      const std::string_view quoted = items.quoted_name();
+      std::string name = contains(quoted, "\\") ? json::to_text(quoted)
+                                                : std::string(quoted.substr(1, quoted.size() - 2));
+      if (ignores_case &&
+          (lower(name) != name ? lists_word(size_fields, lower(name))
+                               : contains(name, "\u017F") || contains(name, "\u212A"))) {
+        return fail("a member's name must be in lower case");
       }
+      if (fields.find(name) != fields.members_.end() && lists_word(size_fields, name))
+        return fail("'{}' is given twice", name);
+      fields.members_.emplace_back(std::move(name), items.value());
     }
     return fields;
   }
 
   std::string_view operator[](std::string_view name) const {
-    const auto found = values_.find(name);
-    return found == values_.end() || found->second == "null" ? std::string_view() : found->second;
+    const auto found = find(name);
+    return found == members_.end() || found->second == "null" ? std::string_view() : found->second;
+  }
+
+  [[nodiscard]] std::string_view first_of(std::initializer_list<std::string_view> names) const {
+    const auto* const given =
+        std::ranges::find_if(names, [&](auto name) { return !(*this)[name].empty(); });
+    return given == names.end() ? std::string_view() : (*this)[*given];
+  }
+
+  [[nodiscard]] bool sets_any(std::string_view names) const {
+    return std::ranges::any_of(members_, [&](const auto& member) {
+      return is_set(member.first) && lists_word(names, member.first);
+    });
   }
 
   [[nodiscard]] bool is_set(std::string_view name) const {
-    return !is_one_of((*this)[name], {"", "false", "0", "[]"});
+    return !is_one_of((*this)[name], {"", "false", "0", "[]", "\"\""});
   }
 
   [[nodiscard]] Result<std::optional<std::int64_t>> integer(std::string_view name) const {
@@ -50,28 +83,74 @@ class Fields {
   }
 
  private:
-  std::map<std::string_view, std::string_view> values_;
+  using Members = std::vector<std::pair<std::string, std::string_view>>;
+  static constexpr std::size_t max_members = 256;
+
+  [[nodiscard]] Members::const_iterator find(std::string_view name) const {
+    return std::ranges::find_if(members_, [&](const auto& member) { return member.first == name; });
+  }
+
+  Members members_;
 };
 
+/// Whether the engine is known to stop at the limit in that field.
+bool obeys(Kind kind, Api api, std::string_view field) {
+  if (api == Api::responses) return field == "max_output_tokens";
+  if (api == Api::messages || kind == Kind::ollama) return field == "max_tokens";
+  if (field == "max_output_tokens") return false;
+  return kind == Kind::llama_cpp || field == "max_tokens" ||
+         (field == "max_completion_tokens" && api == Api::chat);
+}
+
 Result<> read_limit(const Fields& fields, Kind kind, Request& request) {
+  const bool first_wins =
+      kind == Kind::llama_cpp && request.api != Api::responses && request.api != Api::messages;
+  std::optional<Tokens> largest;
   for (const std::string_view name : limit_fields) {
     const auto value = TRY(fields.integer(name));
     if (!value) continue;
-    std::optional<Tokens> limit;
-    if (*value >= 0) limit = Tokens{static_cast<std::uint64_t>(*value)};
-    // Which field another engine obeys is not known, so the largest counts.
-    const bool is_larger = limit.value_or(Tokens::max()) > request.limit.value_or(Tokens::max());
-    const bool is_first = request.limit_field.empty();
-    if (kind == Kind::generic && is_first && name == "n_predict" && limit &&
-        fields["max_tokens"].empty() && fields["max_completion_tokens"].empty()) {
-      continue;  // Only llama-server is known to obey it.
-    }
-    if (is_first || (kind == Kind::generic && is_larger)) {
-      request.limit_field = name;
-      request.limit = limit;
-    }
+    const Tokens limit = *value >= 0 ? Tokens{static_cast<std::uint64_t>(*value)} : Tokens::max();
+    const bool is_obeyed = obeys(kind, request.api, name);
+    if (first_wins && (!is_obeyed || largest)) continue;
+    // Which of several another engine or route takes is not known, so the largest counts.
+    if (is_obeyed && (request.limit_field.empty() || limit > largest)) request.limit_field = name;
+    largest = std::max(limit, largest.value_or(Tokens{}));
   }
+  if (!request.limit_field.empty() && largest != Tokens::max()) request.limit = largest;
   return {};
+}
+
+/// The object that holds an engine's own parameters, and the limit's name in it.
+std::pair<std::string_view, std::string_view> nested_limit(Api api) {
+  if (api == Api::sglang_generate) return {"sampling_params", "max_new_tokens"};
+  return {is_ollamas(api) ? "options" : "", "num_predict"};
+}
+
+Result<> read_nested_limit(const Fields& fields, Request& request) {
+  const auto [object, name] = nested_limit(request.api);
+  const Fields nested =
+      TRY(Fields::read(json::is_object(fields[object]) ? fields[object] : "", false));
+  const auto limit = json::to_integer(json::member(fields[object], name));
+  request.limit_field = name;
+  if (limit > 0) request.limit = Tokens{static_cast<std::uint64_t>(*limit)};
+  request.choices =
+      static_cast<std::uint64_t>(std::max<std::int64_t>(TRY(nested.integer("n")).value_or(1), 1));
+  return {};
+}
+
+void read_logprobs(const Fields& fields, Request& request) {
+  constexpr std::uint64_t usual_alternatives = 20;
+  const auto count = [&](std::string_view name) {
+    const std::int64_t value = json::to_integer(fields[name]).value_or(0);
+    return value < 0 ? std::uint64_t{1} << 18U
+                     : static_cast<std::uint64_t>(value);  // The whole vocabulary.
+  };
+  const bool has_default = fields["logprobs"] == "true" && fields["top_logprobs"].empty();
+  request.logprobs = std::max({count("logprobs"), count("top_logprobs"), count("n_probs"),
+                               has_default ? usual_alternatives : 0});
+  if (!fields["prompt_logprobs"].empty()) request.prompt_logprobs = count("prompt_logprobs") + 1;
+  if (fields.is_set("echo"))
+    request.prompt_logprobs = std::max(request.prompt_logprobs, request.logprobs);
 }
 
 Result<> read_choices(const Fields& fields, Kind kind, Request& request) {
@@ -92,24 +171,64 @@ Result<> read_choices(const Fields& fields, Kind kind, Request& request) {
   return {};
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): as deep as the body, which `json::validate` has bounded.
+void count_media(std::string_view parts, Request& request) {
+  for (json::Items part(json::is_array(parts) ? parts : ""); part.next();) {
+    const std::string type = json::to_text(json::member(part.value(), "type"));
+    if (contains(type, "image") || contains(type, "audio") || contains(type, "video") ||
+        contains(type, "file") || type == "document") {
+      ++request.media;
+      request.media_bytes += part.value().size();
+    } else if (type != "text") {
+      count_media(json::member(part.value(), "content"), request);
+      count_media(json::member(part.value(), "output"), request);
+    }
+  }
+}
+
+void count_images(std::string_view images, Request& request) {
+  for (json::Items image(images); image.next(); ++request.media)
+    request.media_bytes += image.value().size();
+}
+
 Result<> read_messages(std::string_view messages, Request& request) {
+  if (messages.empty() && request.api == Api::ollama_chat) return {};  // It only loads the model.
   if (!json::is_array(messages)) return fail("'messages' must be an array");
-  std::string_view last;
+  std::string_view role;
   for (json::Items message(messages); message.next();) {
-    last = message.value();
-    const std::string_view content = json::member(last, "content");
+    std::string_view content;
+    role = {};
+    for (json::Items member(message.value()); member.next();) {
+      if (member.has_name("role")) role = member.value();
+      if (member.has_name("content")) content = member.value();
+      if (member.has_name("images")) count_images(member.value(), request);
+    }
     // llama-server would print such a message to its log.
-    if (!json::is_string(json::member(last, "role"))) return fail("each message needs a 'role'");
-    if (!content.empty() && !json::is_string(content) && !json::is_array(content)) {
+    if (!json::is_string(role)) return fail("each message needs a 'role'");
+    if (!is_one_of(content, {"", "null"}) && !json::is_string(content) &&
+        !json::is_array(content)) {
       return fail("a message's 'content' must be a string or a list of parts");
     }
-    for (json::Items part(json::is_array(content) ? content : ""); part.next();) {
-      request.has_media |= json::to_text(json::member(part.value(), "type")) != "text";
-    }
+    count_media(content, request);
   }
   // A whole reply repeats the words that the client put in the assistant's mouth; a stream does
   // not.
-  request.needs_whole_reply |= json::to_text(json::member(last, "role")) == "assistant";
+  request.needs_whole_reply |= json::to_text(role) == "assistant";
+  return {};
+}
+
+/// Texts to embed or to rank. Where they have a form that is not known, the body stands for them.
+Result<> read_inputs(std::string_view inputs, Request& request) {
+  json::Items first(inputs);
+  if (!json::is_array(inputs) || !first.next() || json::is_number(first.value())) {
+    request.prompts.push_back(inputs.empty() ? request.body : inputs);
+    return {};
+  }
+  for (json::Items item(inputs); item.next();) {
+    if (request.prompts.size() == max_prompts)
+      return fail("The request lists more than {} inputs", max_prompts);
+    request.prompts.push_back(item.value());
+  }
   return {};
 }
 
@@ -127,7 +246,7 @@ Result<> read_prompts(std::string_view prompt, Request& request) {
   if (request.prompts.empty()) return fail("'prompt' must not be empty");
   for (std::string_view& one : request.prompts) {
     if (!json::is_object(one)) continue;
-    request.has_media |= !json::member(one, "multimodal_data").empty();
+    count_images(json::member(one, "multimodal_data"), request);
     one = json::member(one, "prompt_string");
   }
   const auto is_prompt = [](auto one) { return json::is_string(one) || json::is_array(one); };
@@ -137,6 +256,30 @@ Result<> read_prompts(std::string_view prompt, Request& request) {
   return {};
 }
 
+/// Returns the JSON that holds the text.
+Result<std::string_view> read_text(const Fields& fields, Request& request) {
+  const Api api = request.api;
+  std::string_view text = fields["messages"];
+  if (api == Api::chat || api == Api::messages || api == Api::ollama_chat) {
+    TRY(read_messages(text, request));
+  } else if (api == Api::completion || api == Api::llama_completion) {
+    text = fields["prompt"];
+    TRY(read_prompts(text, request));
+  } else if (api == Api::responses || api == Api::ollama_generate) {
+    text = fields.first_of({"input", "prompt"});
+    count_media(text, request);
+    count_images(fields["images"], request);
+    request.has_history = fields.is_set("previous_response_id") || fields.is_set("conversation");
+  } else {
+    text =
+        fields.first_of({"input", "content", "prompt", "text", "input_ids", "documents", "texts"});
+    request.query = fields["query"];
+    request.has_history = fields.is_set("image_data");
+    TRY(read_inputs(text, request));
+  }
+  return text;
+}
+
 }  // namespace
 
 Result<Request> read_request(Api api, std::string_view body, Kind kind) {
@@ -144,25 +287,54 @@ Result<Request> read_request(Api api, std::string_view body, Kind kind) {
   body = trim(body);
   TRY(at("The request's body cannot be read", json::validate(body)));
   if (!json::is_object(body)) return fail("The request's body must be a JSON object");
-  const Fields fields = TRY(Fields::read(body));
-  if (!is_one_of(fields["stream"], {"", "true", "false"})) {
+  const Fields fields = TRY(Fields::read(body, kind == Kind::ollama));
+  if (!is_one_of(fields["stream"], {"", "true", "false"}))
     return fail("'stream' must be true or false");
-  }
 
   Request request{.api = api, .body = body};
-  request.stream = fields["stream"] == "true";
+  request.stream = !writes_nothing(api) &&
+                   (is_ollamas(api) ? fields["stream"] != "false" : fields["stream"] == "true");
   request.wants_progress = fields["return_progress"] == "true";
   request.has_adapters = !fields["lora"].empty();
+  request.has_tools = fields.is_set("tools");
+  request.ignores_end = fields.is_set("ignore_eos");
   request.needs_whole_reply = fields.is_set("logprobs") || fields.is_set("n_probs") ||
                               fields.is_set("verbose") || fields.is_set("response_fields");
-  TRY(read_limit(fields, kind, request));
-  TRY(read_choices(fields, kind, request));
-  const std::string_view text = fields[api == Api::chat ? "messages" : "prompt"];
-  TRY(api == Api::chat ? read_messages(text, request) : read_prompts(text, request));
-  for (const std::string_view start : {text, fields["tools"]}) {  // Templates put tools first.
+  if (kind == Kind::llama_cpp) {
+    const bool is_seeded =
+        !is_one_of(fields["seed"], {"", "-1"}) && json::to_integer(fields["temperature"]) != 0;
+    request.has_hidden_state =
+        is_seeded || fields.sets_any(stateful_fields) ||
+        !is_one_of(json::member(fields["response_format"], "type"), {"", "\"text\""});
+  }
+  read_logprobs(fields, request);
+  if (writes_nothing(api)) {
+    request.limit = Tokens{};
+  } else if (nested_limit(api).first.empty()) {
+    TRY(read_limit(fields, kind, request));
+    TRY(read_choices(fields, kind, request));
+  } else {
+    TRY(read_nested_limit(fields, request));
+  }
+  const std::string_view text = TRY(read_text(fields, request));
+  for (const std::string_view start :
+       {text, fields["system"], fields["tools"]}) {  // As templates order them.
     if (start.size() >= opening_bytes) request.opening = start.substr(0, opening_bytes);
   }
   return request;
+}
+
+void write_limit(const Request& request, Tokens limit, std::vector<json::Edit>& edits) {
+  const std::string number = std::to_string(limit.value);
+  if (const auto [object, name] = nested_limit(request.api); !object.empty()) {
+    edits.push_back({object, json::edited(json::member(request.body, object), {{name, number}})});
+    return;
+  }
+  const std::string_view usual = request.api == Api::responses ? "max_output_tokens" : "max_tokens";
+  for (const std::string_view field : limit_fields) {
+    const bool is_needed = field == usual && request.limit_field != "max_completion_tokens";
+    if (is_needed || !json::member(request.body, field).empty()) edits.push_back({field, number});
+  }
 }
 
 }  // namespace oomless::engine::openai

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -9,19 +8,38 @@
 #include "base/error.h"
 #include "base/units.h"
 #include "engine/command.h"
+#include "engine/openai/json_text.h"
 
 namespace oomless::engine::openai {
 
-enum class Api { chat, completion };
+/// The forms of request that can be priced: OpenAI's, Anthropic's, and the engines' own.
+enum class Api {
+  chat,
+  completion,
+  responses,
+  embeddings,  ///< Also reranking, and any route that reads texts and writes none.
+  messages,
+  llama_completion,
+  sglang_generate,
+  ollama_chat,
+  ollama_generate,
+  ollama_embed,
+};
+
+[[nodiscard]] constexpr bool is_ollamas(Api api) { return api >= Api::ollama_chat; }
+[[nodiscard]] constexpr bool writes_nothing(Api api) {
+  return api == Api::embeddings || api == Api::ollama_embed;
+}
 
 /// The most prompts in one request.
-inline constexpr std::size_t max_prompts = 1024;
+inline constexpr std::size_t max_prompts = 4096;
 
 /// What a request says about its own size. Its views point into the body that it was read from.
 struct Request {
   Api api = Api::chat;
   std::string_view body;
-  std::vector<std::string_view> prompts;  ///< A completion's, as JSON. A chat has none.
+  std::vector<std::string_view> prompts;  ///< As JSON. A conversation has none.
+  std::string_view query;                 ///< It is read with each of the prompts.
 
   /// The field that sets the output limit, and its value. A field without a value asks for no
   /// limit.
@@ -32,8 +50,18 @@ struct Request {
   std::optional<std::uint32_t> slot;
   bool stream = false;
   bool wants_progress = false;
-  bool has_media = false;
   bool has_adapters = false;
+  bool has_tools = false;
+  bool has_history = false;  ///< It goes on from a response that the engine keeps.
+  bool ignores_end = false;  ///< It writes until its limit.
+
+  std::uint64_t media = 0;  ///< Images and sounds.
+  std::size_t media_bytes = 0;
+  std::uint64_t logprobs = 0;  ///< Alternatives for each token of output.
+  std::uint64_t prompt_logprobs = 0;
+
+  /// A grammar, a seed or the like: the engine keeps a state that the text does not hold.
+  bool has_hidden_state = false;
 
   /// A streamed reply would differ from a whole one by more than its form.
   bool needs_whole_reply = false;
@@ -42,11 +70,10 @@ struct Request {
   std::string_view opening;
 };
 
-/// The fields that bound the output, from the one that llama-server prefers.
-inline constexpr std::array<std::string_view, 3> limit_fields = {
-    "n_predict", "max_completion_tokens", "max_tokens"};
-
 /// Reads a request as the engine of that kind will. Errors quote nothing from the body.
 [[nodiscard]] Result<Request> read_request(Api api, std::string_view body, Kind kind);
+
+/// Sets the output limit, in every field that could override it.
+void write_limit(const Request& request, Tokens limit, std::vector<json::Edit>& edits);
 
 }  // namespace oomless::engine::openai

@@ -85,7 +85,10 @@ Result<Flags> Flags::read(const Command& command, std::string_view aliases, Libr
       if (word.starts_with("--"))
         return fail("{} and its value are one word: the engine needs them apart",
                     in_quotes(word.substr(0, word.find(' '))));
-      if (takes_a_list(previous) && !flags.positional_.empty()) continue;
+      if (takes_a_list(previous) && (!flags.positional_.empty() || previous == "api-key")) {
+        flags.given_[previous].more.push_back(word);
+        continue;
+      }
       if (!flags.positional_.empty())
         return fail("the engine would refuse argument {}, which belongs to no flag", i + 1);
       flags.positional_ = word;
@@ -109,6 +112,14 @@ std::optional<std::string> Flags::text(std::string_view name) {
   if (found == given_.end()) return std::nullopt;
   found->second.was_read = true;
   return found->second.value;
+}
+
+std::vector<std::string> Flags::list(std::string_view name) {
+  const std::optional<std::string> first = text(name);
+  if (!first) return {};
+  std::vector<std::string> values = given_.find(name)->second.more;
+  values.insert(values.begin(), *first);
+  return values;
 }
 
 std::optional<bool> Flags::enabled(std::string_view name) {
@@ -165,8 +176,8 @@ std::vector<std::string> Flags::unread(std::string_view harmless) const {
   return names;
 }
 
-void set_flag(Command& command, std::string_view aliases, std::string_view name,
-              const std::string& value) {
+void remove_flag(Command& command, std::string_view aliases, std::string_view name,
+                 bool has_a_value) {
   std::vector<std::string>& words = command.arguments;
   for (auto word = words.begin() + static_cast<std::ptrdiff_t>(command.preamble);
        word != words.end();) {
@@ -174,9 +185,15 @@ void set_flag(Command& command, std::string_view aliases, std::string_view name,
       ++word;
       continue;
     }
-    const bool has_value = !value.empty() && !contains(*word, "=") && word + 1 != words.end();
+    const bool has_value = has_a_value && !contains(*word, "=") && word + 1 != words.end();
     word = words.erase(word, word + (has_value ? 2 : 1));
   }
+}
+
+void set_flag(Command& command, std::string_view aliases, std::string_view name,
+              const std::string& value) {
+  remove_flag(command, aliases, name, !value.empty());
+  std::vector<std::string>& words = command.arguments;
   words.push_back(fmt::format("--{}", name));
   if (!value.empty()) words.push_back(value);
 }

@@ -26,6 +26,7 @@ class Flags {
   [[nodiscard]] const std::string& positional() const { return positional_; }
 
   [[nodiscard]] std::optional<std::string> text(std::string_view name);
+  [[nodiscard]] std::vector<std::string> list(std::string_view name);
   [[nodiscard]] std::optional<bool> enabled(std::string_view name);
   [[nodiscard]] Result<std::optional<double>> number(std::string_view name);
 
@@ -44,6 +45,7 @@ class Flags {
     std::string value;
     bool enabled = true;
     bool was_read = false;
+    std::vector<std::string> more;  ///< The values after the first.
   };
 
   void set(std::string_view spelling, std::string value, std::string_view aliases);
@@ -56,6 +58,9 @@ class Flags {
 /// Gives `--name` the value, in place of any use that it has. Without a value it is a switch.
 void set_flag(Command& command, std::string_view aliases, std::string_view name,
               const std::string& value = "");
+
+void remove_flag(Command& command, std::string_view aliases, std::string_view name,
+                 bool has_a_value = true);
 
 /// `0.19.2rc1` as 1902, and `1.0` as 10000. Nothing for a build from source, which says no release.
 [[nodiscard]] std::optional<int> parse_release(std::string_view text);

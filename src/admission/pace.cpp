@@ -1,0 +1,52 @@
+#include "admission/pace.h"
+
+#include <algorithm>
+
+namespace oomless::admission {
+namespace {
+
+constexpr std::size_t remembered_runs = 8;
+
+/// A large model on a CPU, for an engine that has not been timed.
+constexpr double slow_seconds_a_prompt_token = 0.05;
+constexpr double slow_seconds_an_output_token = 0.25;
+
+/// Deep contexts and full batches are slower than the mean.
+constexpr double slowdown = 5;
+
+void blend(std::optional<double>& mean, double sample) {
+  constexpr double weight_of_latest = 0.2;
+  mean = mean.value_or(sample) + weight_of_latest * (sample - mean.value_or(sample));
+}
+
+double real(Tokens tokens) { return static_cast<double>(tokens.value); }
+
+}  // namespace
+
+void Pace::learn_prefill(Tokens prompt, Duration time) {
+  blend(seconds_a_prompt_token_, to_seconds(time) / real(prompt));
+}
+
+void Pace::learn_run(Tokens output, Duration time) {
+  blend(run_seconds_, to_seconds(time));
+  if (output > Tokens{}) blend(seconds_an_output_token_, to_seconds(time) / real(output));
+  runs_.push_back(time);
+  if (runs_.size() > remembered_runs) runs_.pop_front();
+}
+
+std::optional<double> Pace::seconds_to_read(Tokens prompt) const {
+  if (!seconds_a_prompt_token_) return std::nullopt;
+  return *seconds_a_prompt_token_ * real(prompt);
+}
+
+double Pace::most_seconds_for(Tokens prompt, Tokens output) const {
+  return slowdown *
+         (seconds_a_prompt_token_.value_or(slow_seconds_a_prompt_token) * real(prompt) +
+          seconds_an_output_token_.value_or(slow_seconds_an_output_token) * real(output));
+}
+
+Duration Pace::shortest_run() const {
+  return runs_.size() < remembered_runs ? Duration{} : std::ranges::min(runs_);
+}
+
+}  // namespace oomless::admission

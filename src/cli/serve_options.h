@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cli/machine.h"
+#include "serve/options.h"
+
+namespace oomless::cli {
+
+/// What the user says about the gateway.
+struct ServeOptions {
+  serve::Options gateway;
+  std::string certificate_file;
+  std::string key_file;
+  MachineOptions machine;
+  bool force = false;
+
+  /// They write into this object.
+  [[nodiscard]] std::vector<Option> options();
+
+  /// `gateway` with its TLS files read, and with the keys that the environment has.
+  [[nodiscard]] Result<serve::Options> resolve(const engine::Environment& environment) const;
+};
+
+}  // namespace oomless::cli

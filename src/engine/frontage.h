@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "engine/command.h"
+#include "engine/library.h"
+
+namespace oomless::engine {
+
+/// How a command has its engine face its clients.
+struct Frontage {
+  std::string host;
+  std::uint16_t port = 0;
+  bool share_port = false;
+  std::string prefix;
+  std::vector<std::string> keys;
+  std::vector<std::string> key_files;
+  std::string certificate_file;
+  std::string private_key_file;
+};
+
+/// Fails for a command that starts no server, or one whose frontage cannot be taken over.
+[[nodiscard]] Result<Frontage> read_frontage(const Command& command, Library& library);
+
+/// `command`, listening on a loopback port without TLS. It keeps its keys and its prefix.
+[[nodiscard]] Command moved_to_port(Command command, std::uint16_t port);
+
+/// Whether a POST to `path` is known to leave every engine's KV pool alone.
+[[nodiscard]] bool takes_no_slot(std::string_view path);
+
+/// Whether the engine answers `path` without a key.
+[[nodiscard]] bool is_public_path(Kind kind, std::string_view path);
+
+}  // namespace oomless::engine

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <deque>
+#include <list>
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "admission/scheduler.h"
+#include "serve/allowance.h"
+#include "serve/terms.h"
+#include "serve/upstream.h"
+
+namespace oomless::serve {
+
+class Exchange;
+
+/// One engine, with its own budget and its own queue.
+struct Backend {
+  Backend(const Options& options, const net::Url& url)
+      : upstream(url, options.upstream_key),
+        scheduler(options.limits.queue),
+        kind(options.engine.value_or(engine::Kind::generic)) {}
+
+  /// Whether a prompt that opens so has come here lately. With `remember`, it now has.
+  [[nodiscard]] bool has_seen(std::string_view opening, bool remember);
+
+  Upstream upstream;
+  admission::Scheduler scheduler;
+  engine::Kind kind;
+  Terms terms;                 ///< Those of the engine when it was last ready.
+  bool has_own_window = true;  ///< `terms.window` is the engine's, which it enforces itself.
+  bool has_metrics = false;
+
+  std::string_view state = "the engine is starting";
+  bool is_new = false;  ///< The gateway started it, and it has not yet been ready.
+  std::optional<Instant> hung_since;
+
+  std::list<Exchange*> visitors;  ///< The requests that have been sent its way.
+
+  /// Counting takes one of the engine's threads, and many times the prompt's size in memory.
+  Allowance small_counts{4};
+  Allowance large_counts{1};
+
+  /// The context that Ollama gives each model, as it was lately.
+  struct Context {
+    Tokens size;
+    Instant seen;
+  };
+  std::map<std::string, Context, std::less<>> contexts;
+
+  std::deque<std::size_t> openings;  ///< Hashes, the newest last.
+};
+
+}  // namespace oomless::serve

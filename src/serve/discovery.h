@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "serve/backend.h"
+
+namespace oomless::serve {
+
+/// What an engine has been found to be and to hold.
+struct Findings {
+  engine::Kind kind = engine::Kind::generic;
+  Terms terms;
+  Tokens own_window;  ///< Zero where it reports none.
+  std::string model;
+  bool has_metrics = false;
+  std::vector<std::string> assumptions;
+};
+
+/// Why nothing was found.
+struct Setback {
+  std::string_view state;
+  std::string advice;  ///< Not empty where waiting will not help.
+};
+
+/// Asks an engine what it is, unless the options say so, and what it holds.
+net::Task<tl::expected<Findings, Setback>> discover(const Options& options, Upstream& upstream,
+                                                    net::Waiter& waiter);
+
+}  // namespace oomless::serve

@@ -1,0 +1,69 @@
+#include "serve/gateway.h"
+
+#include <algorithm>
+#include <random>
+
+namespace oomless::serve {
+
+bool Backend::has_seen(std::string_view opening, bool remember) {
+  constexpr std::size_t remembered_openings = 1024;
+  if (opening.empty()) return false;
+  const std::size_t hash = std::hash<std::string_view>()(opening);
+  const auto found = std::find(openings.rbegin(), openings.rend(), hash);
+  const bool seen = found != openings.rend();
+  if (!remember) return seen;
+  if (seen) openings.erase(std::next(found).base());
+  openings.push_back(hash);
+  if (openings.size() > remembered_openings) openings.pop_front();
+  return seen;
+}
+
+Gateway::Gateway(Options given)
+    : options(std::move(given)),
+      holdings(options.limits),
+      engine_pid(options.engine_pid),
+      id_prefix(fmt::format("{:08x}-", std::random_device()())) {
+  for (const net::Url& url : options.upstreams) backends.emplace_back(options, url);
+}
+
+bool Gateway::is_ready() const {
+  return std::ranges::any_of(
+      backends, [](const Backend& backend) { return backend.scheduler.accepts_requests(); });
+}
+
+Refused Gateway::not_ready() const {
+  return serve::not_ready(draining ? "it is shutting down" : backends.front().state);
+}
+
+std::chrono::seconds Gateway::retry_after() const {
+  std::chrono::seconds soonest = std::chrono::seconds::max();
+  for (const Backend& backend : backends) {
+    if (backend.scheduler.is_open() || !is_ready())
+      soonest = std::min(soonest, backend.scheduler.retry_after());
+  }
+  return soonest;
+}
+
+Backend* Gateway::choose(std::string_view opening, std::span<Backend* const> tried) {
+  Backend* best = nullptr;
+  double least = 0;
+  for (Backend& backend : backends) {
+    if (!backend.scheduler.accepts_requests() || std::ranges::count(tried, &backend) > 0) continue;
+    if (backends.size() == 1) return &backend;
+    const admission::Ledger& ledger = backend.scheduler.ledger();
+    const Tokens tokens = ledger.reserved().cells + backend.scheduler.waiting_tokens();
+    // Visitors count too, since those that are being priced are in neither sum yet.
+    double load = std::max(
+        static_cast<double>(tokens.value) / static_cast<double>(ledger.capacity().pool.value),
+        static_cast<double>(backend.visitors.size()) / ledger.capacity().slots);
+    constexpr double worth_of_a_cached_prompt = 0.25;
+    if (backend.scheduler.waiting() == 0 && backend.has_seen(opening, false))
+      load -= worth_of_a_cached_prompt;
+    if (best != nullptr && load >= least) continue;
+    best = &backend;
+    least = load;
+  }
+  return best;
+}
+
+}  // namespace oomless::serve
