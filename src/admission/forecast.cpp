@@ -10,7 +10,7 @@ constexpr std::size_t remembered_outputs = 1000;
 constexpr std::size_t enough_outputs = 16;
 
 /// Where nothing is known, an answer is taken to go on for this long, or half as long again.
-constexpr Tokens usual_output{256};
+constexpr Tokens usual_output{128};
 
 }  // namespace
 

@@ -13,14 +13,23 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Duration max_grace = 3s;
+constexpr Duration long_pause = 2s;
 constexpr Duration longest_full_hold = 10s;
 constexpr double max_retry_after_seconds = 60;
 
 /// A long prompt starts once those before it are expected to be read within this time.
 constexpr double prefill_backlog_seconds = 0.25;
 
+/// While a prompt is read, running answers get one token a batch. So where chats run, the next long
+/// prompt waits until the last has been answered, for at most as long as that took to read. With
+/// more requests waiting than this, throughput matters more.
+constexpr std::size_t backlog_without_breathers = 4;
+
 /// A shorter lease would cost more in its renewal than it saves.
 constexpr Tokens shortest_lease{64};
+
+/// Fitted on Azure's conversation trace: with less, one request in four was paused.
+constexpr Tokens unused_lease{80};
 
 /// Of the answers that came as far: the share that a forecast covers, and that a lease covers when
 /// nobody waits.
@@ -198,7 +207,9 @@ std::optional<Demand> Scheduler::lease_for(const Request& request) const {
     for (const auto& [id, other] : requests_) {
       if (other.status == Status::admitted) courses.push_back(course_of(other));
     }
-    if (peak_of(std::move(courses)) > capacity.pool) return std::nullopt;
+    // Each also holds the part of its lease that it has not used yet.
+    const Tokens unused = unused_lease * courses.size();
+    if (peak_of(std::move(courses)) + unused > capacity.pool) return std::nullopt;
   }
   const Tokens room = capacity.pool - ledger_.charged() - request.demand.prompt;
   const Tokens share = room / (capacity.slots - ledger_.reserved().slots);
@@ -215,14 +226,11 @@ std::optional<Demand> Scheduler::lease_for(const Request& request) const {
 }
 
 bool Scheduler::is_paced(const Request& request) const {
-  if (!is_long_to_read(request.demand) || reading_.empty()) return false;
+  if (!is_long_to_read(request.demand) || ledger_.running() == 0) return false;
+  if (reading_.empty()) return now_ < breather_end_ && queue_.size() <= backlog_without_breathers;
   Tokens unread;
   for (const auto& [id, other] : reading_) unread += other->demand.prompt;
-  const std::optional<double> seconds = pace_.seconds_to_read(unread);
-  const double spent = to_seconds(now_ - reading_.begin()->second->admitted_at);
-  // One that is overdue says nothing about when it will end, unless all of it is brief.
-  return !seconds || (*seconds > prefill_backlog_seconds &&
-                      std::abs(*seconds - spent) > prefill_backlog_seconds);
+  return pace_.seconds_to_read(unread).value_or(INFINITY) > prefill_backlog_seconds;
 }
 
 bool Scheduler::may_pass(const Request& blocked, const Request& passer) const {
@@ -248,8 +256,16 @@ void Scheduler::note_progress(RequestId id, Progress progress, Instant now) {
   last_progress_ = now;
   if (progress <= request.progress) return;
   request.progress = progress;
-  if (progress == Progress::decoding && reading_.erase(id) > 0 && !request.demand.probably_cached) {
-    pace_.learn_prefill(request.demand.prompt, now - request.admitted_at);
+  if (progress == Progress::decoding && reading_.erase(id) > 0) {
+    const Duration time = now - request.admitted_at;
+    if (!request.demand.probably_cached) pace_.learn_prefill(request.demand.prompt, time);
+    const auto is_chat = [](const auto& other) {
+      return other.second.status == Status::admitted && other.second.demand.prompt <= short_prompt;
+    };
+    if (to_seconds(time) > prefill_backlog_seconds && std::ranges::any_of(requests_, is_chat)) {
+      breather_end_ = now + time;
+      breather_for_ = id;
+    }
   }
   ledger_.note_progress(id, progress);
   advance(now);
@@ -280,6 +296,7 @@ void Scheduler::note_finished(RequestId id, std::optional<Tokens> cells, Instant
 void Scheduler::release(Request& request, std::optional<Tokens> cells) {
   ledger_.release(request.id, cells);
   reading_.erase(request.id);
+  if (request.id == breather_for_) breather_end_ = {};
 }
 
 void Scheduler::renew(RequestId id, const Demand& rest, Tokens cells, Instant now) {
@@ -296,8 +313,18 @@ void Scheduler::renew(RequestId id, const Demand& rest, Tokens cells, Instant no
   queue_.emplace(id, &request);
   ++paused_;
   if (!ledger_.has_room({}, rest)) decide(request, Status::closed);
-  advance(now);
+  // Going on now costs nothing, and after a pause it has to be read again. So it yields only to an
+  // older answer that has been paused for long.
+  now_ = std::max(now_, now);
+  request.arrival = now_;
+  const auto is_owed = [&](const auto& other) {
+    return other.first < id && other.second->is_continued &&
+           now_ - other.second->arrival > long_pause;
+  };
+  if (open_ && request.status == Status::waiting && std::ranges::none_of(queue_, is_owed))
+    (void)try_to_admit(request);
   request.keeps_its_cells = false;
+  advance(now);
 }
 
 void Scheduler::retire(RequestId id) {

@@ -121,6 +121,8 @@ class Scheduler {
   std::optional<Instant> held_since_;
   Instant now_;
   Instant last_progress_;
+  Instant breather_end_;
+  RequestId breather_for_ = 0;
   RequestId next_id_ = 1;
   std::map<RequestId, Request> requests_;  ///< One for each live ticket.
   std::map<RequestId, Request*> queue_;    ///< The waiting and paused ones, oldest first.

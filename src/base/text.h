@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <charconv>
 #include <initializer_list>
 #include <optional>
@@ -20,8 +21,13 @@ inline constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
 
 [[nodiscard]] std::string lower(std::string_view text);
 [[nodiscard]] bool equal_ignoring_case(std::string_view a, std::string_view b);
-[[nodiscard]] bool contains(std::string_view text, std::string_view part);
-[[nodiscard]] bool is_one_of(std::string_view text, std::initializer_list<std::string_view> set);
+[[nodiscard]] constexpr bool contains(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
+}
+[[nodiscard]] constexpr bool is_one_of(std::string_view text,
+                                       std::initializer_list<std::string_view> set) {
+  return std::find(set.begin(), set.end(), text) != set.end();
+}
 [[nodiscard]] std::string_view trim(std::string_view text);
 
 /// The pieces between separators, empty ones included.

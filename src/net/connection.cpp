@@ -14,13 +14,19 @@ constexpr unsigned reads_between_yields = 16;
 
 }  // namespace
 
-Io<bool> Connection::receive() {
-  thread_local std::array<char, std::size_t{64} * 1024> scratch;
+Io<bool> Connection::receive(std::string* body) {
+  thread_local std::array<char, std::size_t{128} * 1024> scratch;
   if (input_has_ended_) return fault(Fault::closed);
   const Io<std::size_t> count = socket_.read_some(waiter_, scratch);
   input_has_ended_ = !count;
   if (!count) return fault(count.error());
-  input_.append(scratch.data(), *count);
+  std::string_view arrived(scratch.data(), *count);
+  if (body != nullptr && input_.empty()) {
+    const Io<std::size_t> used = parser_->feed(arrived, *body);
+    if (!used) return fault(used.error());
+    arrived.remove_prefix(*used);
+  }
+  input_ += arrived;
   return *count > 0;
 }
 
@@ -47,11 +53,13 @@ Task<Io<>> Connection::read_some_body(std::string& body, Instant deadline) {
   const std::size_t size_before = body.size();
   for (unsigned reads = 1;; ++reads) {
     const Io<> parsed = parse(body);
-    if (parser_->is_complete() && input_.capacity() > kept_input_bytes) input_.shrink_to_fit();
+    if (input_.empty() && input_.capacity() > kept_input_bytes) input_.shrink_to_fit();
     if (!parsed || body.size() > size_before || parser_->is_complete()) co_return parsed;
-    const Io<bool> received = receive();
-    if (!received) co_return parser_->end_of_input();
-    if (*received && reads % reads_between_yields != 0) continue;
+    const Io<bool> received = receive(&body);
+    if (!received)
+      co_return received.error() == Fault::closed ? parser_->end_of_input()
+                                                  : fault(received.error());
+    if (*received && (body.size() > size_before || reads % reads_between_yields != 0)) continue;
     if (*received) waiter_.wake();
     const Io<> slept = co_await waiter_.sleep(deadline);
     if (!slept) co_return slept;

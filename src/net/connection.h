@@ -48,8 +48,9 @@ class Connection {
   Task<Io<>> close_and_wait(Instant deadline);
 
  private:
-  /// Adds to the input whatever has arrived. False: nothing yet, and the waiter will be woken.
-  Io<bool> receive();
+  /// Adds to the input whatever has arrived. False: nothing yet, and the waiter will be woken. With
+  /// `body`, what can be parsed at once goes straight there.
+  Io<bool> receive(std::string* body = nullptr);
   Io<> parse(std::string& body);
 
   Socket socket_;

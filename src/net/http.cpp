@@ -5,25 +5,30 @@
 #include <ostream>  // Boost 1.81 uses it without including it.
 
 #include <boost/beast/http/status.hpp>
-#include <fmt/core.h>
 
 #include "base/text.h"
 
 namespace oomless::net {
 namespace {
 
-std::string with_headers(std::string text, const Headers& headers) {
-  for (const Header& header : headers) {
+std::string with_headers(std::initializer_list<std::string_view> first_line,
+                         const Headers& headers) {
+  constexpr std::size_t usual_size = 1000;  // With a short body behind it.
+  std::string text;
+  text.reserve(usual_size);
+  for (const std::string_view part : first_line) text += part;
+  for (const Header& header : headers)
     text.append(header.name).append(": ").append(header.value).append("\r\n");
-  }
-  return text.append("\r\n");
+  text += "\r\n";
+  return text;
 }
 
 }  // namespace
 
 std::string_view Head::header(std::string_view name) const {
-  const auto found = std::ranges::find_if(
-      headers, [&](const Header& header) { return equal_ignoring_case(header.name, name); });
+  const auto found = std::ranges::find_if(headers, [&](const Header& header) {
+    return header.name.size() == name.size() && equal_ignoring_case(header.name, name);
+  });
   return found == headers.end() ? std::string_view() : found->value;
 }
 
@@ -65,14 +70,14 @@ void remove_header(Headers& headers, std::string_view name) {
 
 std::string format_request(std::string_view method, std::string_view target,
                            const Headers& headers) {
-  return with_headers(fmt::format("{} {} HTTP/1.1\r\n", method, target), headers);
+  return with_headers({method, " ", target, " HTTP/1.1\r\n"}, headers);
 }
 
 std::string format_response(int status, const Headers& headers) {
   namespace http = boost::beast::http;
   const auto reason = http::obsolete_reason(http::int_to_status(static_cast<unsigned>(status)));
   const std::string_view words(reason.data(), reason.size());
-  return with_headers(fmt::format("HTTP/1.1 {} {}\r\n", status, words), headers);
+  return with_headers({"HTTP/1.1 ", std::to_string(status), " ", words, "\r\n"}, headers);
 }
 
 }  // namespace oomless::net

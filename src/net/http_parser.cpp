@@ -71,6 +71,8 @@ class BeastParser final : public HttpParser, http::basic_parser<is_request> {
   void on_field_impl(http::field /*field*/, Text name, Text value, error_code& /*error*/) override {
     // Before Boost 1.91, trailers arrive here too.
     if (head_is_whole_) return;
+    constexpr std::size_t usual_headers = 8;
+    if (head_.headers.empty()) head_.headers.reserve(usual_headers);
     head_.headers.push_back({{name.data(), name.size()}, {value.data(), value.size()}});
   }
 #if BOOST_VERSION >= 109100

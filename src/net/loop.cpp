@@ -1,9 +1,12 @@
 #include "net/loop.h"
 
+#include <array>
 #include <optional>
+#include <span>
 
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/post.hpp>
+#include <sys/epoll.h>
 
 #include "net/reactor.h"
 
@@ -49,6 +52,41 @@ void sweep_deadlines(Loop::State& loop) {
   });
 }
 
+/// Returns whether there were any.
+bool wake_for_sockets(Loop::State& loop) {
+  std::array<epoll_event, 256>
+      events;  // NOLINT(cppcoreguidelines-pro-type-member-init): filled next.
+  const int count = epoll_wait(loop.sockets.native_handle(), events.data(), events.size(), 0);
+  for (const epoll_event& event :
+       std::span(events).first(static_cast<std::size_t>(std::max(count, 0)))) {
+    // A task that is resumed may close any socket, so each is looked up afresh.
+    const auto find = [&] { return loop.watched[static_cast<std::size_t>(event.data.fd)]; };
+    const bool has_ended = (event.events & (EPOLLRDHUP | EPOLLHUP | EPOLLERR)) != 0;
+    if (Readiness* socket = find();
+        socket != nullptr && (has_ended || (event.events & EPOLLIN) != 0)) {
+      socket->may_read = true;
+      socket->has_ended |= has_ended;
+      if (const auto reader = std::exchange(socket->reader, {})) reader->resume();
+    }
+    if (Readiness* socket = find();
+        socket != nullptr && (has_ended || (event.events & EPOLLOUT) != 0)) {
+      if (const auto writer = std::exchange(socket->writer, {})) writer->resume();
+    }
+  }
+  return count > 0;
+}
+
+void await_sockets(Loop::State& loop) {
+  loop.sockets.async_wait(
+      boost::asio::posix::descriptor_base::wait_read, [&loop](boost::system::error_code cancelled) {
+        constexpr int rounds_before_timers = 8;
+        if (cancelled) return;
+        for (int round = 0; round < rounds_before_timers && wake_for_sockets(loop); ++round) {
+        }
+        await_sockets(loop);
+      });
+}
+
 void await_signal(boost::asio::signal_set& signals, std::function<void(int)> handler) {
   signals.async_wait(
       [&signals, handler = std::move(handler)](boost::system::error_code cancelled, int signal) {
@@ -64,6 +102,17 @@ void destroy_tasks(Loop::State& loop) {
 
 }  // namespace
 
+Loop::State::State() : sockets(context, epoll_create1(EPOLL_CLOEXEC)) {}
+
+void Loop::State::watch(int fd, Readiness& readiness) {
+  const auto index = static_cast<std::size_t>(fd);
+  if (watched.size() <= index) watched.resize(index + 1);
+  watched[index] = &readiness;
+  epoll_event event{EPOLLIN | EPOLLOUT | EPOLLRDHUP | EPOLLET, {.fd = fd}};
+  // Where the kernel has no room for it, the socket is treated as broken.
+  if (epoll_ctl(sockets.native_handle(), EPOLL_CTL_ADD, fd, &event) != 0) shutdown(fd, SHUT_RDWR);
+}
+
 Loop::Loop() : state_(std::make_unique<State>()) {}
 
 Loop::~Loop() { destroy_tasks(*state_); }
@@ -78,6 +127,7 @@ void Loop::on_signals(std::initializer_list<int> signals, std::function<void(int
 
 void Loop::run() {
   sweep_deadlines(*state_);
+  await_sockets(*state_);
   state_->context.run();
   destroy_tasks(*state_);
 }

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include <boost/asio/io_context.hpp>
+#include <boost/asio/posix/stream_descriptor.hpp>
 #include <boost/asio/signal_set.hpp>
 #include <boost/asio/steady_timer.hpp>
 
@@ -32,9 +33,28 @@ struct Waiter::State : std::enable_shared_from_this<Waiter::State> {
   bool wake_posted = false;
 };
 
+/// What is known of one descriptor, and who waits for it.
+struct Readiness {
+  bool may_read = true;  ///< False from when its input is seen to be empty until more arrives.
+  bool has_ended = false;
+  std::shared_ptr<Waiter::State> reader;
+  std::shared_ptr<Waiter::State> writer;
+};
+
 struct Loop::State {
+  State();
+
+  /// Until the descriptor is closed, and its place in `watched` is cleared.
+  void watch(int fd, Readiness& readiness);
+
   boost::asio::io_context context{1};
   boost::asio::steady_timer sweeper{context};
+
+  /// Asio's own wait costs a system call each time, and forgets what it has seen. So sockets are in
+  /// an edge-triggered set of their own, and Asio waits for that.
+  boost::asio::posix::stream_descriptor sockets;
+  std::vector<Readiness*> watched;  ///< By descriptor.
+
   std::list<boost::asio::signal_set> signal_sets;
   std::list<Waiter::State*> waiters;
   std::list<std::coroutine_handle<>> tasks;

@@ -4,7 +4,6 @@
 #include <cerrno>
 #include <cstring>
 
-#include <boost/asio/posix/stream_descriptor.hpp>
 #include <netdb.h>
 #include <netinet/tcp.h>
 #include <openssl/err.h>
@@ -18,30 +17,28 @@
 
 namespace oomless::net {
 
-using Descriptor = boost::asio::posix::stream_descriptor;
+enum class Direction { read, write };
 
-struct Socket::State : std::enable_shared_from_this<Socket::State> {
-  State(Loop& loop, int fd) : descriptor(loop.state().context, fd) {}
-
-  [[nodiscard]] int fd() { return descriptor.native_handle(); }
-
-  /// The waiter to wake when the socket is ready for `kind`, if one has asked.
-  std::shared_ptr<Waiter::State>& watcher(Descriptor::wait_type kind) {
-    return kind == Descriptor::wait_read ? reader : writer;
+struct Socket::State : Readiness {
+  State(Loop& owner, int opened) : loop(owner.state()), fd(opened) { loop.watch(fd, *this); }
+  State(const State&) = delete;
+  State& operator=(const State&) = delete;
+  ~State() {
+    loop.watched[static_cast<std::size_t>(fd)] = nullptr;
+    close(fd);
   }
 
   /// Zero bytes moved, and a promise to wake `waiter`.
-  std::size_t would_block(Waiter& waiter, Descriptor::wait_type kind) {
-    if (std::exchange(watcher(kind), waiter.state())) return 0;
-    descriptor.async_wait(kind, [self = shared_from_this(), kind](boost::system::error_code) {
-      if (const auto waiting = std::exchange(self->watcher(kind), {})) waiting->resume();
-    });
+  std::size_t would_block(Waiter& waiter, Direction direction) {
+    std::shared_ptr<Waiter::State>& watcher = direction == Direction::read ? reader : writer;
+    if (watcher != waiter.state()) watcher = waiter.state();
+    may_read &= direction != Direction::read;
     return 0;
   }
 
-  Io<std::size_t> plain_result(Waiter& waiter, ssize_t moved, Descriptor::wait_type kind) {
+  Io<std::size_t> plain_result(Waiter& waiter, ssize_t moved, Direction kind) {
     if (moved > 0) return static_cast<std::size_t>(moved);
-    if (moved < 0 && (errno == EAGAIN || errno == EINTR)) return would_block(waiter, kind);
+    if (moved < 0 && errno == EAGAIN) return would_block(waiter, kind);
     return fault(Fault::closed);
   }
 
@@ -49,15 +46,14 @@ struct Socket::State : std::enable_shared_from_this<Socket::State> {
     if (status == 1) return moved;
     const int reason = SSL_get_error(tls.get(), status);
     ERR_clear_error();
-    if (reason == SSL_ERROR_WANT_READ) return would_block(waiter, Descriptor::wait_read);
-    if (reason == SSL_ERROR_WANT_WRITE) return would_block(waiter, Descriptor::wait_write);
+    if (reason == SSL_ERROR_WANT_READ) return would_block(waiter, Direction::read);
+    if (reason == SSL_ERROR_WANT_WRITE) return would_block(waiter, Direction::write);
     return fault(Fault::closed);
   }
 
-  Descriptor descriptor;
+  Loop::State& loop;
+  int fd;
   std::unique_ptr<SSL, decltype(&SSL_free)> tls{nullptr, SSL_free};
-  std::shared_ptr<Waiter::State> reader;
-  std::shared_ptr<Waiter::State> writer;
 };
 
 namespace {
@@ -131,7 +127,7 @@ Task<Io<Socket>> Socket::connect(Waiter& waiter, Address address, Instant deadli
   // Calling connect again reports how the first call ended.
   while (::connect(fd, endpoint->get(), endpoint->size) != 0 && errno != EISCONN) {
     if (errno != EINPROGRESS && errno != EALREADY) co_return fault(Fault::closed);
-    socket.state_->would_block(waiter, Descriptor::wait_write);
+    socket.state_->would_block(waiter, Direction::write);
     const Io<> slept = co_await waiter.sleep(deadline);
     if (!slept) co_return fault(slept.error());
   }
@@ -142,23 +138,20 @@ Socket::~Socket() {
   if (!state_) return;
   if (state_->tls && SSL_is_init_finished(state_->tls.get()) == 1) SSL_shutdown(state_->tls.get());
   if (state_->tls) ERR_clear_error();
-  state_->reader.reset();
-  state_->writer.reset();
-  boost::system::error_code ignored;
-  state_->descriptor.close(ignored);
 }
 
 Io<std::size_t> Socket::read_some(Waiter& waiter, std::span<char> out) {
   State& state = *state_;
-  // Still being watched, so nothing has arrived since the last try.
-  if (state.reader == waiter.state()) return 0;
+  if (!state.may_read) return state.would_block(waiter, Direction::read);
   if (state.tls) {
     std::size_t moved = 0;
     const int status = SSL_read_ex(state.tls.get(), out.data(), out.size(), &moved);
     return state.tls_result(waiter, status, moved);
   }
-  return state.plain_result(waiter, recv(state.fd(), out.data(), out.size(), 0),
-                            Descriptor::wait_read);
+  const ssize_t moved = recv(state.fd, out.data(), out.size(), 0);
+  // A short read has emptied the input, which saves asking again.
+  if (moved > 0 && static_cast<std::size_t>(moved) < out.size()) state.may_read = state.has_ended;
+  return state.plain_result(waiter, moved, Direction::read);
 }
 
 Io<std::size_t> Socket::write_some(Waiter& waiter, std::string_view first,
@@ -175,12 +168,11 @@ Io<std::size_t> Socket::write_some(Waiter& waiter, std::string_view first,
   msghdr message{};
   message.msg_iov = pieces.data();
   message.msg_iovlen = pieces.size();
-  return state.plain_result(waiter, sendmsg(state.fd(), &message, MSG_NOSIGNAL),
-                            Descriptor::wait_write);
+  return state.plain_result(waiter, sendmsg(state.fd, &message, MSG_NOSIGNAL), Direction::write);
 }
 
 void Socket::stop_sending() {
-  if (!state_->tls) shutdown(state_->fd(), SHUT_WR);
+  if (!state_->tls) shutdown(state_->fd, SHUT_WR);
 }
 
 Result<Listener> Listener::open(Loop& loop, const Address& address, TlsContext tls,
@@ -209,7 +201,7 @@ Listener::~Listener() {
 Task<Io<Socket>> Listener::accept(Waiter& waiter) {
   Socket::State& listening = *socket_.state_;
   while (true) {
-    const int fd = accept4(listening.fd(), nullptr, nullptr, socket_flags);
+    const int fd = accept4(listening.fd, nullptr, nullptr, socket_flags);
     if (fd >= 0) {
       Socket socket(std::make_shared<Socket::State>(waiter.loop(), fd));
       set_option(fd, IPPROTO_TCP, TCP_NODELAY);
@@ -221,8 +213,9 @@ Task<Io<Socket>> Listener::accept(Waiter& waiter) {
       co_return std::move(socket);
     }
     Instant deadline = Instant::max();
-    if (errno == EAGAIN || errno == ECONNABORTED || errno == EINTR) {
-      listening.would_block(waiter, Descriptor::wait_read);
+    if (errno == ECONNABORTED) continue;
+    if (errno == EAGAIN) {
+      listening.would_block(waiter, Direction::read);
     } else {
       deadline = Clock::now() + pause_when_out_of_descriptors;
     }

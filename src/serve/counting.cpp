@@ -1,8 +1,6 @@
 #include "serve/counting.h"
 
 #include <algorithm>
-#include <bit>
-#include <cstring>
 
 #include "engine/engines.h"
 
@@ -32,19 +30,17 @@ Tokens count_items(std::string_view array) {
 
 /// A byte is at most one token, but Unicode normalisation can first double the bytes beyond ASCII.
 Tokens most_tokens_in(std::string_view text) {
-  constexpr std::uint64_t high_bits = 0x8080808080808080;
+  constexpr std::size_t run =
+      128;  // A fixed length whose count fits a byte, so that it is vectorized.
+  const auto is_high = [](char c) { return static_cast<unsigned char>(c) > 0x7F; };
   Tokens most{text.size()};
-  for (std::size_t at = 0; at < text.size(); at += sizeof(std::uint64_t)) {
-    std::uint64_t word = 0;
-    if (at + sizeof word <= text.size()) {
-      std::memcpy(&word, &text[at], sizeof word);
-    } else {
-      std::memcpy(&word, &text[at], text.size() - at);
-    }
-    if ((word & high_bits) != 0)
-      most.value += static_cast<std::uint64_t>(std::popcount(word & high_bits));
+  for (; text.size() >= run; text.remove_prefix(run)) {
+    std::uint8_t count = 0;
+    for (std::size_t i = 0; i < run; ++i)
+      count = static_cast<std::uint8_t>(count + (is_high(text[i]) ? 1 : 0));
+    most.value += count;
   }
-  return most;
+  return most + Tokens{static_cast<std::uint64_t>(std::ranges::count_if(text, is_high))};
 }
 
 std::vector<PromptSize> bound_prompts(const Terms& terms, const Request& request) {

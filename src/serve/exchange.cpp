@@ -55,9 +55,8 @@ Task<Granted<>> Exchange::read_body(const Limits& limits) {
     if (!sent) co_return client_left();
   }
   Allowance::Share upload(holdings_.uploads);
+  body_.reserve(std::min(head_.content_length.value_or(0), trusted_length.value));
   for (Instant last = arrival_; !client_.body_has_ended(); last = Clock::now()) {
-    if (body_.size() >= small_holding.value)
-      body_.reserve(std::min(head_.content_length.value_or(0), trusted_length.value));
     const Instant by_rate = arrival_ + std::chrono::seconds(body_.size() / least_body_rate.value);
     const Io<> read =
         co_await client_.read_some_body(body_, std::min(last, by_rate) + body_patience);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include <malloc.h>
 #include <sys/resource.h>
 
 #include "base/quantity.h"
@@ -121,7 +122,7 @@ Task<> live(Gateway& gateway, net::Loop& loop) {
 /// Each request takes two descriptors, and the usual soft limit is 1024. Returns how many
 /// connections there are descriptors for.
 std::size_t make_room_for(std::size_t connections) {
-  constexpr rlim_t spare = 512;
+  constexpr rlim_t spare = 128;
   rlimit limit{};
   if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return connections;
   limit.rlim_cur = std::clamp<rlim_t>(2 * connections + spare, limit.rlim_cur, limit.rlim_max);
@@ -136,6 +137,9 @@ std::size_t make_room_for(std::size_t connections) {
 
 Result<Result<>> run(Options options) {
   std::signal(SIGPIPE, SIG_IGN);
+  // Freed bodies are used again, and not given back and faulted in for each request.
+  mallopt(M_MMAP_THRESHOLD, 2 << 20);   // NOLINT(concurrency-mt-unsafe): there is one thread.
+  mallopt(M_TRIM_THRESHOLD, 32 << 20);  // NOLINT(concurrency-mt-unsafe)
   net::Loop loop;
   Lobby lobby{make_room_for(options.limits.max_connections)};
   Gateway gateway(std::move(options));

@@ -58,7 +58,8 @@ std::string Upstream::format_head(std::string_view method, std::string_view targ
   if (!keep_alive) head += "Connection: close\r\n";
   if (body_size > 0 || method == "POST")
     head.append("Content-Length: ").append(std::to_string(body_size)).append("\r\n");
-  return head += "\r\n";
+  head += "\r\n";
+  return head;
 }
 
 Task<Io<Upstream::Reply>> Upstream::call(net::Waiter& waiter, std::string_view target,

@@ -1,7 +1,10 @@
 #include "engine/openai/json_text.h"
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <cmath>
+#include <cstring>
 
 #include <nlohmann/json.hpp>
 #include <simdjson.h>
@@ -23,12 +26,32 @@ void skip_any(std::string_view& text, std::string_view characters) {
     text.remove_prefix(1);
 }
 
+/// The first place from `at` on, which is at least 2, that may be a quote that is not escaped.
+std::size_t next_plain_quote(std::string_view text, std::size_t at) {
+  using Block = char __attribute__((vector_size(16)));
+  const auto block_at = [&](std::size_t place) {
+    Block block;
+    std::memcpy(&block, &text[place], sizeof block);
+    return block;
+  };
+  const auto quotes_at = [&](std::size_t place) {
+    return (block_at(place) == '"') &
+           ((block_at(place - 1) != '\\') | (block_at(place - 2) == '\\'));
+  };
+  for (constexpr std::size_t step = 2 * sizeof(Block); at + step <= text.size(); at += step) {
+    const auto found =
+        std::bit_cast<std::array<std::uint64_t, 2>>(quotes_at(at) | quotes_at(at + sizeof(Block)));
+    if ((found[0] | found[1]) != 0) break;
+  }
+  return text.find('"', at);
+}
+
 /// The position after the string that opens at `start`.
 std::size_t end_of_string(std::string_view text, std::size_t start) {
   for (std::size_t end = text.find('"', start + 1); end != std::string_view::npos;
-       end = text.find('"', end + 1)) {
-    const std::size_t backslashes = end - 1 - text.find_last_not_of('\\', end - 1);
-    if (backslashes % 2 == 0) return end + 1;
+       end = next_plain_quote(text, end + 1)) {
+    if (text[end - 1] != '\\' || (end - 1 - text.find_last_not_of('\\', end - 1)) % 2 == 0)
+      return end + 1;
   }
   return text.size();
 }
@@ -69,12 +92,15 @@ std::string_view take_value(std::string_view& text) {
 Result<> validate(std::string_view text) {
   skip_any(text, space);
   if (text.empty()) return fail("it is empty");
-  if (measure(text).depth > max_depth) return fail("it is nested more than {} deep", max_depth);
   thread_local simdjson::dom::parser kept;
   simdjson::dom::parser once;
   simdjson::dom::parser& parser = text.size() <= kept_parser_bytes ? kept : once;
+  if (parser.capacity() < text.size())
+    require(parser.allocate(text.size(), max_depth) == simdjson::SUCCESS,
+            "a body's parser can be allocated");
   const simdjson::error_code error = parser.parse(text.data(), text.size()).error();
   if (error == simdjson::SUCCESS) return {};
+  if (measure(text).depth > max_depth) return fail("it is nested more than {} deep", max_depth);
   if (error == simdjson::UTF8_ERROR) return fail("it is not UTF-8");
   // simdjson refuses integers beyond 64 bits, which JSON and the engines allow.
   if (nlohmann::json::accept(text) && !contains(text, std::string_view("\0", 1))) return {};
@@ -121,6 +147,7 @@ bool is_number(std::string_view value) {
 
 std::optional<std::int64_t> to_integer(std::string_view value) {
   constexpr double largest = 0x1p62;
+  if (const auto small = parse_number<std::int32_t>(value)) return *small;
   const auto number = is_number(value) ? parse_number<double>(value) : std::nullopt;
   if (!number || *number != std::trunc(*number)) return std::nullopt;
   return static_cast<std::int64_t>(std::clamp(*number, -largest, largest));
