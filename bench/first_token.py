@@ -58,7 +58,9 @@ def burst(front: str, seed: int, folder: Path) -> dict[str, float]:
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        runs = [{f: burst(f, seed, Path(scratch)) for f in ("haproxy", "oomless")} for seed in SEEDS]
+        runs = [
+            {f: burst(f, seed, Path(scratch)) for f in ("haproxy", "oomless")} for seed in SEEDS
+        ]
     for front in ("haproxy", "oomless"):
         print(f"{front} completed", [run[front]["completed"] for run in runs], "of 60")
     for key, name in FIGURES.items():

@@ -1,6 +1,6 @@
 """What the gateway costs, beside nginx on the same upstream: CPU, open streams, and overload.
 
-Both have one thread, keep their connections on both sides, and log each request to a file.
+Both have one thread and a core to themselves, keep their connections on both sides, and log each request to a file.
 """
 
 import asyncio
@@ -19,7 +19,7 @@ from pathlib import Path
 from differential import OOMLESS, free_port
 from live_engine import Engine, running
 
-ROUNDS, SECONDS = 7, 2
+ROUNDS, SECONDS = 15, 1
 MAX_FILES = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
 STREAMS = min(10_000, (MAX_FILES - 200) // 200 * 100)  # Each takes two descriptors.
 CHAT = "/v1/chat/completions"
@@ -70,9 +70,11 @@ def proxy(name: str, folder: Path, engine: str, options: str = "") -> Iterator[E
 
 
 def body_of(size: int, stream: bool = False) -> bytes:
-    text = ("A line of plain words, with a \"quote\" now and then, as prose has.\n" * size)[:size]
+    text = ('A line of plain words, with a "quote" now and then, as prose has.\n' * size)[:size]
     messages = [{"role": "user", "content": text}]
-    return json.dumps({"model": "m", "messages": messages, "max_tokens": 50, "stream": stream}).encode()
+    return json.dumps(
+        {"model": "m", "messages": messages, "max_tokens": 50, "stream": stream}
+    ).encode()
 
 
 def cpu_seconds(pid: int) -> float:
@@ -99,6 +101,14 @@ def compare_cpu(folder: Path) -> None:
         proxy("nginx", folder, engine.url) as peer,
         proxy("oomless", folder, engine.url) as ours,
     ):
+        first, *others = sorted(os.sched_getaffinity(0))
+        for pid, cores in (
+            (peer.pid, [first]),
+            (ours.pid, [first]),
+            (engine.pid, others),
+            (0, others),
+        ):
+            os.sched_setaffinity(pid, cores or [first])
         for size in (1000, 200_000):
             costs: dict[Engine, list[float]] = {peer: [], ours: []}
             for server in [peer, ours] * ROUNDS:
@@ -116,7 +126,9 @@ def compare_cpu(folder: Path) -> None:
 
 async def endless_stream(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
     event = b'data: {"choices":[{"index":0,"delta":{"content":"a"}}]}\n\n'
-    head = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n"
+    head = (
+        b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n"
+    )
     try:
         if (await reader.readuntil(b"\r\n\r\n")).startswith(b"GET"):
             writer.write(b"HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: 2\r\n\r\n{}")
@@ -159,11 +171,17 @@ def compare_memory(folder: Path) -> None:
     with running(words, port, folder / "streams.log", "/v1/models") as engine:
         for name in ("nginx", "oomless"):
             with proxy(name, folder, engine.url) as server:
-                print(f"{name}: {asyncio.run(kb_a_stream(server)):.1f} KB for each of {STREAMS} streams")
+                print(
+                    f"{name}: {asyncio.run(kb_a_stream(server)):.1f} KB for each of {STREAMS} streams"
+                )
         with proxy("oomless", folder, engine.url, "--kv-tokens 65536 --queue-timeout 1s") as server:
-            rounds = [(load(server, folder, 20_000, 1000)[0], resident_kb(server.pid)) for _ in range(8)]
+            rounds = [
+                (load(server, folder, 20_000, 1000)[0], resident_kb(server.pid)) for _ in range(8)
+            ]
         sizes = " ".join(f"{kb / 1024:.1f}" for _, kb in rounds)
-        print(f"MiB after each round of overload, {sum(n for n, _ in rounds)} refusals in all: {sizes}")
+        print(
+            f"MiB after each round of overload, {sum(n for n, _ in rounds)} refusals in all: {sizes}"
+        )
 
 
 def main() -> None:

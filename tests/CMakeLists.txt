@@ -3,12 +3,15 @@ find_package(GTest REQUIRED)
 add_library(fake_nvml MODULE host/fake_nvml.cpp)
 
 add_executable(unit_tests
+  admission/goodput_test.cpp
+  admission/replay.cpp
   admission/scheduler_test.cpp
   admission/simulation_test.cpp
   base/text_test.cpp
   engine/command_test.cpp
   engine/graph_test.cpp
   engine/openai_test.cpp
+  engine/splicer_test.cpp
   host/machine_test.cpp
   kube/node_test.cpp
   kube/quantity_test.cpp

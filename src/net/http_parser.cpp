@@ -80,11 +80,12 @@ class BeastParser final : public HttpParser, http::basic_parser<is_request> {
 #endif
   void on_header_impl(error_code& error) override {
     head_is_whole_ = true;
-    // Beast would take such a request to have no body, and read its body as the next request.
-    const bool coded = std::ranges::any_of(head_.headers, [](const Header& header) {
-      return equal_ignoring_case(header.name, "Transfer-Encoding");
+    // Beast would ignore any other coding, or read such a body as the next request.
+    const bool is_coded = std::ranges::any_of(head_.headers, [](const Header& header) {
+      return equal_ignoring_case(header.name, "Transfer-Encoding") &&
+             !equal_ignoring_case(header.value, "chunked");
     });
-    if (is_request && coded && !this->chunked()) error = http::error::bad_transfer_encoding;
+    if (is_request && is_coded) error = http::error::bad_transfer_encoding;
   }
   void on_body_init_impl(const boost::optional<std::uint64_t>& /*length*/,
                          error_code& /*error*/) override {}

@@ -74,7 +74,8 @@ Task<Granted<>> dispatch(Gateway& gateway, Exchange& exchange, const Purpose& pu
   if (!standing) co_return Refused(standing.error());
   engine::Kind kind = gateway.backends.front().kind;
   Result<Request> request;
-  if (purpose.api) request = read_request(*purpose.api, exchange.body(), kind);
+  if (purpose.api)
+    request = read_request(*purpose.api, exchange.body(), kind, exchange.body_is_padded());
 
   Granted<> result;
   for (std::vector<Backend*> tried; request;) {

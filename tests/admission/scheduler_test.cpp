@@ -13,8 +13,9 @@ class Queue : public testing::Test {
  protected:
   Queue() { scheduler.open({.pool = Tokens{1000}, .slots = 4}); }
 
-  Ticket ask(std::uint64_t need) {
-    return scheduler.submit({.prompt = Tokens{need / 2}, .need = Tokens{need}}, now, now, {});
+  Ticket ask(std::uint64_t need, const Standing& standing = {}) {
+    return scheduler.submit({.prompt = Tokens{need / 2}, .need = Tokens{need}}, now, now, {},
+                            standing);
   }
 
   Scheduler scheduler{{.size = 2, .timeout = 60s}};
@@ -56,6 +57,95 @@ TEST_F(Queue, RetryAfterFollowsTheBacklogUpToAMinute) {
   const Ticket first = ask(1);
   const Ticket second = ask(1);
   EXPECT_EQ(scheduler.retry_after(), 60s);
+}
+
+TEST_F(Queue, AFullQueueGivesWayToAHigherPriorityAndToAnotherTenant) {
+  const Ticket running = ask(1000);
+  const Ticket first = ask(1);
+  const Ticket second = ask(1);
+  const Ticket stranger = ask(1, {.tenant = 7});
+  EXPECT_EQ(second.status(), Status::queue_full);
+  const Ticket urgent = ask(1, {.priority = 1});
+  EXPECT_EQ(first.status(), Status::queue_full);
+  EXPECT_EQ(stranger.status(), Status::waiting);
+  EXPECT_EQ(urgent.status(), Status::waiting);
+}
+
+TEST_F(Queue, ADeadlineThatCannotBeMetIsRefusedAtOnce) {
+  for (int i = 0; i < 8; ++i) {
+    Ticket timed = ask(1000);
+    timed.note_finished(std::nullopt, now += 5s);
+  }
+  const Ticket running = ask(1000);
+  const Ticket ahead = ask(1000);
+  EXPECT_EQ(ask(1000, {.patience = 4s}).status(), Status::too_late);
+  EXPECT_EQ(ask(1000, {.patience = 6s}).status(), Status::waiting);
+  EXPECT_EQ(ask(1000, {.priority = 1, .patience = 4s}).status(), Status::waiting);
+}
+
+TEST_F(Queue, APausedRequestGoesFirstAndHasNoDeadline) {
+  const Demand chat{.prompt = Tokens{100}, .need = Tokens{1000}, .growth = Growth::leased};
+  Ticket paused = scheduler.submit(chat, now, now, {});
+  const Tokens lease = paused.placement().reserved;
+  ASSERT_LT(lease, chat.need);
+  std::optional<Ticket> other(ask(1000 - lease.value));
+  Demand rest = chat;
+  rest.prompt = lease;
+  rest.written = lease - chat.prompt;
+  paused.renew(rest, lease, now);
+  EXPECT_EQ(scheduler.paused(), 1);
+  scheduler.advance(now += 1h);
+  const Ticket newcomer = ask(1, {.priority = 9});
+  EXPECT_EQ(newcomer.status(), Status::waiting);
+  scheduler.drain();
+  other.reset();
+  EXPECT_EQ(paused.status(), Status::admitted);
+}
+
+TEST_F(Queue, SilenceIsAStallOnlyBeyondWhatTheWorkExplains) {
+  Ticket ticket = scheduler.submit(
+      {.prompt = Tokens{800}, .need = Tokens{900}, .reports_each_token = true}, now, now, {});
+  EXPECT_FALSE(scheduler.is_stalled(now + 60s, 30s));
+  EXPECT_TRUE(scheduler.is_stalled(now + 10min, 30s));
+  ticket.note_progress(Progress::decoding, now += 60s);
+  EXPECT_FALSE(scheduler.is_stalled(now + 29s, 30s));
+  EXPECT_TRUE(scheduler.is_stalled(now + 31s, 30s));
+}
+
+TEST_F(Queue, AHoldThatLastsLetsOneRunAtATime) {
+  scheduler.hold(true, now);
+  const Ticket first = ask(1);
+  const Ticket second = ask(1);
+  EXPECT_EQ(first.status(), Status::waiting);
+  scheduler.advance(now += 11s);
+  EXPECT_EQ(first.status(), Status::admitted);
+  EXPECT_EQ(second.status(), Status::waiting);
+  scheduler.hold(false, now);
+  EXPECT_EQ(second.status(), Status::admitted);
+}
+
+TEST_F(Queue, ALongPromptWaitsUntilTheLastHasBeenReadAndAChatDoesNot) {
+  scheduler.open({.pool = Tokens{10000}, .slots = 4});
+  const auto read = [&](std::uint64_t prompt) {
+    return scheduler.submit(
+        {.prompt = Tokens{prompt}, .need = Tokens{prompt + 9}, .reports_first_token = true}, now,
+        now, {});
+  };
+  Ticket first = read(2000);
+  const Ticket second = read(2000);
+  EXPECT_EQ(second.status(), Status::waiting);
+  EXPECT_EQ(read(100).status(), Status::admitted);
+  first.note_progress(Progress::decoding, now += 20ms);
+  EXPECT_EQ(second.status(), Status::admitted);
+  EXPECT_EQ(read(2000).status(), Status::admitted);  // At that rate there is nothing to pace.
+}
+
+TEST(Forecast, ThePeakIsLessThanTheSumOfPeaks) {
+  EXPECT_EQ(peak_of({{Tokens{500}, Tokens{10}}, {Tokens{100}, Tokens{300}}}), Tokens{620});
+  OutputLengths lengths;
+  for (std::uint64_t length = 1; length <= 101; ++length) lengths.learn(Tokens{length});
+  EXPECT_EQ(lengths.remaining({}, 0.5), Tokens{51});
+  EXPECT_EQ(lengths.remaining(Tokens{80}, 0.5), Tokens{11});
 }
 
 }  // namespace

@@ -5,6 +5,7 @@ import pytest
 from differential import OOMLESS, free_port
 from harness import Server
 from live_engine import write_model
+from scripted_engine import ScriptedEngine
 
 
 @pytest.fixture(scope="session")
@@ -51,9 +52,9 @@ def bare(launch, tiny):
 
 @pytest.fixture
 def guarded(launch, tiny):
-    def start(flags="-c 8192", options="", env=None, ready=True):
+    def start(flags="-c 8192", options="", env=None, ready=True, model=tiny):
         port = free_port()
-        engine = ["llama-server", "-m", tiny, "-t", 1, *flags.split(), "--port", port]
+        engine = ["llama-server", "-m", model, "-t", 1, *flags.split(), "--port", port]
         server = launch([OOMLESS, "serve", *options.split(), "--", *engine], port, env)
         return server.wait_until_ready() if ready else server
 
@@ -69,3 +70,10 @@ def fronting(launch):
         return server.wait_until_ready("/readyz" if ready else "/livez")
 
     return start
+
+
+@pytest.fixture
+def engine():
+    with ScriptedEngine() as server:
+        yield server
+        server.shutdown()

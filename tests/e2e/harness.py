@@ -68,12 +68,21 @@ def chat(prompt_tokens=40, seed=None, **fields):
     return {"messages": [{"role": "user", "content": content}], "ignore_eos": True, **fields}
 
 
+def make_certificate(folder):
+    cert, key = folder / "cert.pem", folder / "key.pem"
+    request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=t -addext subjectAltName=IP:127.0.0.1"
+    words = ["openssl", *request.split(), "-out", cert, "-keyout", key]
+    subprocess.run(words, check=True, capture_output=True)
+    return cert, key
+
+
 class Reply:
     """A response whose body is read on demand."""
 
     def __init__(self, connection):
         self._connection = connection
         self._response = None
+        self.comments = 0
 
     @property
     def response(self):
@@ -95,6 +104,7 @@ class Reply:
 
     def events(self):
         for line in self.response:
+            self.comments += line.startswith(b":")
             if line.startswith(b"data: "):
                 data = line[6:].strip()
                 yield "[DONE]" if data == b"[DONE]" else json.loads(data)

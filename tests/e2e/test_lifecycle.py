@@ -5,12 +5,11 @@ import os
 import signal
 import socket
 import ssl
-import subprocess
 
 import pytest
 
 from differential import OOMLESS, free_port
-from harness import CHAT, chat, eventually, is_running, oomless
+from harness import CHAT, chat, eventually, is_running, make_certificate, oomless
 
 
 def test_sigterm_drains(guarded):
@@ -91,10 +90,7 @@ def test_keys_and_prefix_are_taken_over(guarded, tmp_path):
 
 
 def test_tls_is_taken_over(guarded, tmp_path):
-    cert, key = tmp_path / "cert.pem", tmp_path / "key.pem"
-    request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=t -addext subjectAltName=IP:127.0.0.1"
-    words = ["openssl", *request.split(), "-out", cert, "-keyout", key]
-    subprocess.run(words, check=True, capture_output=True)
+    cert, key = make_certificate(tmp_path)
     server = guarded(f"-c 512 --ssl-cert-file {cert} --ssl-key-file {key}", ready=False)
     eventually(lambda: "ready: a pool" in server.log)
     context = ssl.create_default_context(cafile=cert)

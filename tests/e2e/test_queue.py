@@ -1,6 +1,8 @@
 """Waiting, and the bounds on it."""
 
-from harness import chat, eventually
+import re
+
+from harness import CHAT, chat, eventually
 
 
 def test_nothing_is_sent_before_admission_and_a_queued_client_can_leave(guarded):
@@ -46,3 +48,37 @@ def test_a_short_request_passes_a_long_one(guarded):
     assert not long.has_started()
     running.close()
     assert long.status == 200
+
+
+def order_of_service(server, headers):
+    """Queues one request for each set of headers behind a full pool, and then lets them go."""
+    holder = server.hold_pool()
+    replies = []
+    for i, given in enumerate(headers):
+        replies.append(server.post(chat(max_tokens=20), CHAT, given | {"X-Request-Id": f"n{i}"}))
+        server.wait_for(running=1, waiting=i + 1)
+    holder.close()
+    assert [reply.status for reply in replies] == [200] * len(headers)
+    assert all(int(reply.response.headers["X-Queue-Wait-Ms"]) >= 0 for reply in replies)
+    eventually(lambda: server.log.count("request=n") == len(headers))
+    return [int(i) for i in re.findall(r"request=n(\d+)", server.log)]
+
+
+def test_the_higher_priority_goes_first(guarded):
+    server = guarded("-c 32768", "--max-sequences 1 --priority-header Urgency")
+    assert order_of_service(server, [{"Urgency": "-1"}, {}, {"Urgency": "5"}, {}]) == [2, 1, 3, 0]
+    assert server.post(chat(), CHAT, {"Urgency": "high"}).error() == (400, "invalid_request")
+
+
+def test_a_tenant_does_not_wait_out_anothers_flood(guarded):
+    server = guarded("-c 32768", "--max-sequences 1")
+    assert order_of_service(server, [{"X-Tenant-Id": t} for t in "aaaab"]) == [0, 4, 1, 2, 3]
+
+
+def test_a_deadline_bounds_the_wait(guarded):
+    server = guarded("-c 32768")
+    holder = server.hold_pool()
+    for headers in ({"X-Deadline-Ms": "50"}, {"X-Stainless-Read-Timeout": "0.05"}):
+        error = server.post(chat(max_tokens=3), CHAT, headers).json()["error"]
+        assert error["code"] == "queue_timeout" and "50ms" in error["message"].replace(" ", "")
+    holder.close()

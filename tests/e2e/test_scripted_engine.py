@@ -2,64 +2,13 @@
 
 import json
 import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from harness import CHAT, chat
+from harness import CHAT, chat, eventually
+from scripted_engine import DONE, event
 
-# What llama-server answers on the routes that the gateway itself calls.
-OWN_CALLS = {
-    "/props": {"default_generation_settings": {"n_ctx": 4096}, "total_slots": 4},
-    "/v1/models": {"data": []},
-    "/apply-template": {"prompt": "p"},
-    "/tokenize": {"tokens": [1, 2, 3]},
-}
-DONE = b"data: [DONE]\n\n"
 GENERIC = "--engine generic --kv-tokens 4096"
-
-
-def event(delta, finish_reason=None, **fields):
-    choice = {"finish_reason": finish_reason, "index": 0, "delta": delta}
-    chunk = {"choices": [choice], "object": "chat.completion.chunk", **fields}
-    return f"data: {json.dumps(chunk)}\n\n".encode()
-
-
-class Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-
-    def do_POST(self):
-        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        self.server.seen.append((self.path, body))
-        self.close_connection = True
-        self.send_response(200)
-        self.send_header("Transfer-Encoding", "chunked")
-        if self.path in OWN_CALLS:
-            pieces = [json.dumps(OWN_CALLS[self.path]).encode(), b""]
-        else:
-            self.send_header("Content-Type", "text/event-stream")
-            pieces = self.server.script
-        self.end_headers()
-        for piece in pieces:
-            if isinstance(piece, threading.Event):
-                piece.wait(60)
-            else:
-                self.wfile.write(b"%x\r\n%s\r\n" % (len(piece), piece))
-
-    do_GET = do_POST
-
-    def log_message(self, *_):
-        pass
-
-
-@pytest.fixture
-def engine():
-    """Its `script` lists the chunks of each stream; an empty one ends the body properly."""
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.seen, server.url = [], f"http://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-        yield server
-        server.shutdown()
 
 
 def test_tool_calls_and_unknown_fields_arrive_intact(engine, fronting):
@@ -129,3 +78,24 @@ def test_a_generic_engine_is_asked_for_nothing_but_its_models(engine, fronting):
     gate.set()
     assert [reply.read() for reply in replies] == [DONE] * 2
     assert set(engine.seen) == {("/v1/models", b""), (CHAT, body)}
+
+
+def test_an_engine_that_is_healthy_and_makes_no_tokens_is_ejected(engine, fronting):
+    gate = threading.Event()
+    engine.script = [event({"content": "a"}), gate]
+    gateway = fronting(engine.url, "--stall-timeout 500ms")
+    _, last = gateway.post(chat(stream=True)).events()
+    assert last["error"]["code"] == "upstream_failed"
+    assert gateway.status_of("/readyz") == 503
+    engine.script = [DONE, b""]
+    gate.set()
+    eventually(lambda: gateway.status_of("/readyz") == 200)
+
+
+def test_a_request_id_is_passed_on_only_if_it_is_plain(engine, fronting):
+    engine.script = [DONE, b""]
+    gateway = fronting(engine.url, GENERIC)
+    for given, is_kept in {"trace-1.a": True, 'a" outcome=b': False}.items():
+        reply = gateway.post(chat(stream=True), CHAT, {"X-Request-Id": given})
+        assert (reply.response.headers["X-Request-Id"] == given) == is_kept
+        assert engine.request_id == reply.response.headers["X-Request-Id"]

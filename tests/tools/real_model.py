@@ -59,18 +59,17 @@ def describe(config: dict[str, Any]) -> dict[str, Any]:
 
 
 def convert(name: str, shape: list[int], data: bytes, head_size: int) -> tuple[Tensor, bytes]:
-    """`data` is in BF16."""
+    """From BF16 to F32, which a build for any CPU runs three times as fast."""
     for theirs, ours in NAMES.items():
         name = name.replace(theirs, ours)
-    if len(shape) == 1:
-        widened = b"".join(b"\0\0" + data[i : i + 2] for i in range(0, len(data), 2))
-        return Tensor(name, (shape[0],), "F32"), widened
     if "attn_q" in name or "attn_k" in name:  # llama.cpp rotates neighbours, and not halves.
         size, half = 2 * shape[1], head_size // 2
         heads = range(0, shape[0], head_size)
         rows = [head + i + side for head in heads for i in range(half) for side in (0, half)]
         data = b"".join(data[row * size : (row + 1) * size] for row in rows)
-    return Tensor(name, (shape[1], shape[0]), "BF16"), data
+    widened = bytearray(2 * len(data))
+    widened[2::4], widened[3::4] = data[0::2], data[1::2]
+    return Tensor(name, tuple(reversed(shape)), "F32"), bytes(widened)
 
 
 def fetch_real_model(folder: Path) -> Path:

@@ -1,10 +1,7 @@
 #include "engine/openai/json_text.h"
 
 #include <algorithm>
-#include <array>
-#include <bit>
 #include <cmath>
-#include <cstring>
 
 #include <nlohmann/json.hpp>
 #include <simdjson.h>
@@ -27,21 +24,22 @@ void skip_any(std::string_view& text, std::string_view characters) {
 }
 
 /// The first place from `at` on, which is at least 2, that may be a quote that is not escaped.
-std::size_t next_plain_quote(std::string_view text, std::size_t at) {
-  using Block = char __attribute__((vector_size(16)));
-  const auto block_at = [&](std::size_t place) {
-    Block block;
-    std::memcpy(&block, &text[place], sizeof block);
-    return block;
-  };
-  const auto quotes_at = [&](std::size_t place) {
-    return (block_at(place) == '"') &
-           ((block_at(place - 1) != '\\') | (block_at(place - 2) == '\\'));
-  };
-  for (constexpr std::size_t step = 2 * sizeof(Block); at + step <= text.size(); at += step) {
-    const auto found =
-        std::bit_cast<std::array<std::uint64_t, 2>>(quotes_at(at) | quotes_at(at + sizeof(Block)));
-    if ((found[0] | found[1]) != 0) break;
+#if defined(__x86_64__)
+__attribute__((target_clones("avx2", "default")))
+#endif
+std::size_t
+next_plain_quote(std::string_view text, std::size_t at) {
+  constexpr std::size_t run = 64;  // A loop of fixed length and no branches is vectorized.
+  for (; at + run <= text.size(); at += run) {
+    const char* const here = &text[at];
+    std::uint8_t found = 0;
+    for (std::ptrdiff_t i = 0; i < std::ptrdiff_t{run}; ++i) {
+      const auto is = [&](std::ptrdiff_t back, char c) {
+        return static_cast<std::uint8_t>(here[i - back] == c ? 0xFF : 0);
+      };
+      found |= static_cast<std::uint8_t>(is(0, '"') & (~is(1, '\\') | is(2, '\\')));
+    }
+    if (found != 0) break;
   }
   return text.find('"', at);
 }
@@ -89,7 +87,8 @@ std::string_view take_value(std::string_view& text) {
 
 }  // namespace
 
-Result<> validate(std::string_view text) {
+Result<> validate(std::string_view text, bool is_padded) {
+  static_assert(padding >= simdjson::SIMDJSON_PADDING);
   skip_any(text, space);
   if (text.empty()) return fail("it is empty");
   thread_local simdjson::dom::parser kept;
@@ -98,7 +97,8 @@ Result<> validate(std::string_view text) {
   if (parser.capacity() < text.size())
     require(parser.allocate(text.size(), max_depth) == simdjson::SUCCESS,
             "a body's parser can be allocated");
-  const simdjson::error_code error = parser.parse(text.data(), text.size()).error();
+  const simdjson::error_code error =
+      parser.parse(text.data(), text.size(), /*realloc_if_needed=*/!is_padded).error();
   if (error == simdjson::SUCCESS) return {};
   if (measure(text).depth > max_depth) return fail("it is nested more than {} deep", max_depth);
   if (error == simdjson::UTF8_ERROR) return fail("it is not UTF-8");

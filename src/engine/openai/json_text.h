@@ -15,9 +15,11 @@
 namespace oomless::json {
 
 inline constexpr std::size_t max_depth = 256;
+inline constexpr std::size_t padding = 64;
 
 /// Fails unless `text` is one JSON value within `max_depth`. The error quotes none of the text.
-[[nodiscard]] Result<> validate(std::string_view text);
+/// It saves a copy if `text` `is_padded`: followed by `padding` bytes that may be read.
+[[nodiscard]] Result<> validate(std::string_view text, bool is_padded = false);
 
 /// Walks the members of an object, or the elements of an array. Any other value has none.
 class Items {

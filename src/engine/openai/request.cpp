@@ -282,10 +282,10 @@ Result<std::string_view> read_text(const Fields& fields, Request& request) {
 
 }  // namespace
 
-Result<Request> read_request(Api api, std::string_view body, Kind kind) {
+Result<Request> read_request(Api api, std::string_view body, Kind kind, bool is_padded) {
   if (body.starts_with(byte_order_mark)) body.remove_prefix(byte_order_mark.size());
   body = trim(body);
-  TRY(at("The request's body cannot be read", json::validate(body)));
+  TRY(at("The request's body cannot be read", json::validate(body, is_padded)));
   if (!json::is_object(body)) return fail("The request's body must be a JSON object");
   const Fields fields = TRY(Fields::read(body, kind == Kind::ollama));
   if (!is_one_of(fields["stream"], {"", "true", "false"}))

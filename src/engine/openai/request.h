@@ -71,7 +71,8 @@ struct Request {
 };
 
 /// Reads a request as the engine of that kind will. Errors quote nothing from the body.
-[[nodiscard]] Result<Request> read_request(Api api, std::string_view body, Kind kind);
+[[nodiscard]] Result<Request> read_request(Api api, std::string_view body, Kind kind,
+                                           bool is_padded = false);
 
 /// Sets the output limit, in every field that could override it.
 void write_limit(const Request& request, Tokens limit, std::vector<json::Edit>& edits);

@@ -1,0 +1,31 @@
+"""What requests take outside the KV pool."""
+
+import subprocess
+import sys
+
+from harness import chat, eventually
+
+HOG = "import sys\nfor line in sys.stdin: held = b'x' * int(line)"
+
+
+def test_logprobs_have_a_budget(guarded):
+    server = guarded("-c 32768", "--scratch-memory 100MiB")
+    error = server.post(chat(max_tokens=1000, n_probs=300)).json()["error"]
+    assert error["param"] == "logprobs" and "100 MiB" in error["message"]
+    replies = [server.post(chat(max_tokens=15000, n_probs=50, stream=True)) for _ in range(2)]
+    server.wait_for(running=1, waiting=1)
+    assert server.post(chat(max_tokens=1)).status == 200
+    for reply in replies:
+        reply.close()
+
+
+def test_nothing_starts_while_memory_is_near_its_limit(bare, fronting):
+    with subprocess.Popen([sys.executable, "-c", HOG], stdin=subprocess.PIPE, text=True) as hog:
+        gateway = fronting(bare().url, f"--engine-pid {hog.pid} --host-memory 100MiB")
+        print(100 << 20, file=hog.stdin, flush=True)
+        eventually(lambda: gateway.metric("oomless_memory_held") == 1)
+        reply = gateway.post(chat(max_tokens=1))
+        gateway.wait_for(running=0, waiting=1)
+        print(0, file=hog.stdin, flush=True)
+        assert reply.status == 200
+        assert gateway.metric("oomless_memory_held") == 0

@@ -1,0 +1,106 @@
+"""Chats with no output limit: they share the pool, are paused, and go on."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from differential import ROOT
+from harness import CHAT, COMPLETIONS, chat, letters
+from real_model import fetch_real_model
+
+STREAMED = {"stream": True, "stream_options": {"include_usage": True}}
+PAUSES = "oomless_pauses_total"
+
+
+class Heard:
+    """One streamed answer, as its client had it."""
+
+    def __init__(self, server, body):
+        reply = server.post(body | STREAMED)
+        assert reply.status == 200
+        timed = [(time.monotonic(), event) for event in reply.events()]
+        assert timed.pop()[1] == "[DONE]"
+        self.began, self.ended = timed[0][0], timed[-1][0]
+        self.events = [event for _, event in timed]
+        self.comments = reply.comments
+        self.choices = [choice for event in self.events for choice in event["choices"]]
+        self.usage = self.events[-1]["usage"]
+        self.text = "".join(c["delta"].get("content") or "" for c in self.choices)
+
+
+def at_once(work, bodies):
+    with ThreadPoolExecutor(len(bodies)) as pool:
+        return list(pool.map(work, bodies))
+
+
+def test_four_uncapped_chats_all_start_and_each_reaches_its_window(guarded):
+    server = guarded("-c 2048")
+    answers = at_once(lambda body: Heard(server, body), [chat(100) for _ in range(4)])
+    assert max(a.began for a in answers) < min(a.ended for a in answers)
+    assert server.metric(PAUSES) > 0 and any(a.comments for a in answers)
+    for answer in answers:
+        assert [c["finish_reason"] for c in answer.choices if c["finish_reason"]] == ["length"]
+        assert sum("role" in c["delta"] for c in answer.choices) == 1
+        assert len({event["id"] for event in answer.events}) == 1
+        assert answer.usage["prompt_tokens"] == 100
+        assert answer.usage["total_tokens"] == 100 + answer.usage["completion_tokens"] == 2048
+    server.wait_for(running=0)
+    assert server.metric("oomless_kv_reserved_tokens") == 0
+
+
+def test_a_limit_holds_over_pauses_in_whole_replies(guarded):
+    server = guarded("-c 1024 --ignore-eos")
+    asked = [(CHAT, chat(100, ignore_eos=None)), (COMPLETIONS, {"prompt": letters(99)})]
+    answers = at_once(lambda a: server.post(a[1] | {"max_tokens": 700}, a[0]).json(), asked)
+    assert server.metric(PAUSES) > 0
+    for answer in answers:
+        assert answer["usage"]["completion_tokens"] == 700
+        assert answer["choices"][0]["finish_reason"] == "length"
+
+
+@pytest.mark.parametrize(
+    ("options", "fields"),
+    [("--strict", {}), ("", {"grammar": "root ::= [a-z]+"}), ("", {"logprobs": True})],
+    ids=["strict", "grammar", "logprobs"],
+)
+def test_what_is_not_paused_reserves_in_full(guarded, options, fields):
+    server = guarded("-c 32768", options)
+    first, second = (server.post(chat(stream=True, **fields)) for _ in range(2))
+    server.wait_for(running=1, waiting=1)
+    assert server.metric("oomless_kv_reserved_tokens") == 32768
+    first.close()
+    second.close()
+
+
+def test_a_whole_reply_that_outgrows_its_trial_is_begun_again(guarded):
+    server = guarded("-c 2048")
+    for _ in range(16):
+        server.post(chat(max_tokens=5)).read()
+    body = chat(100, grammar='root ::= "[" [a-z]{600} "]"', ignore_eos=False)
+    for answer in at_once(lambda b: server.post(b).json(), [body] * 3):
+        text = answer["choices"][0]["message"]["content"]
+        assert (text[0], len(text), text[-1]) == ("[", 602, "]")
+        assert answer["choices"][0]["finish_reason"] == "stop"
+
+
+@pytest.fixture(scope="module")
+def real_model():
+    try:
+        return fetch_real_model(ROOT / ".deps/models")
+    except OSError as error:
+        pytest.skip(f"the Hub cannot be reached: {error}")
+
+
+@pytest.mark.slow
+def test_a_real_answer_has_nothing_lost_or_repeated_at_its_seams(bare, guarded, real_model):
+    ask = "Continue counting to 500: 1, 2, 3, 4,"
+    messages = [{"role": "system", "content": "Count."}, {"role": "user", "content": ask}]
+    body = {"messages": messages, "temperature": 0, "max_tokens": 260}
+    whole = Heard(bare("-c 512", model=real_model), body)
+    server = guarded("-c 512", model=real_model)
+    answers = at_once(lambda b: Heard(server, b), [body] * 2)
+    assert server.metric(PAUSES) > 0
+    for answer in answers:
+        assert answer.text == whole.text
+        assert answer.usage["completion_tokens"] == whole.usage["completion_tokens"]

@@ -1,0 +1,85 @@
+"""vLLM and SGLang, which need a GPU: scripted with the routes and errors of their source."""
+
+import threading
+
+import pytest
+
+from harness import CHAT, chat, eventually
+from scripted_engine import DONE, event
+
+
+def models(owner):
+    return {"object": "list", "data": [{"id": "m", "owned_by": owner, "max_model_len": 8192}]}
+
+
+VLLM = {
+    "/v1/models": models("vllm"),
+    "/health": " ",
+    "/metrics": (
+        "# TYPE vllm:cache_config_info gauge\n"
+        'vllm:cache_config_info{block_size="16",engine="0",mamba_block_size="None",'
+        'num_gpu_blocks="1000",num_gpu_blocks_override="None"} 1.0\n'
+    ),
+    "/tokenize": {"count": 7000, "max_model_len": 8192, "tokens": []},
+}
+SGLANG = {
+    "/v1/models": models("sglang"),
+    "/server_info": {"max_total_num_tokens": 16000, "max_running_requests": 48, "dp_size": 1},
+    "/tokenize": {"count": 7000, "max_model_len": 8192, "tokens": []},
+}
+BOTH = pytest.mark.parametrize("routes", [VLLM, SGLANG], ids=["vllm", "sglang"])
+
+
+@pytest.mark.parametrize(
+    ("routes", "name", "slots"),
+    [(VLLM, "vLLM", 256), (SGLANG, "SGLang", 48)],
+    ids=["vllm", "sglang"],
+)
+def test_the_capacity_is_discovered(engine, fronting, routes, name, slots):
+    engine.routes = routes
+    gateway = fronting(engine.url)
+    found = gateway.get("/v1/capacity").json()["engines"][0]
+    assert (found["kv_tokens"], found["max_context"], found["max_sequences"]) == (
+        16000,
+        8192,
+        slots,
+    )
+    assert found["engine"].lower() == name.lower()
+    eventually(lambda: "a pool of 16,000 tokens" in gateway.log)
+    assert ("256 are assumed" in gateway.log) == (routes is VLLM)
+
+
+@BOTH
+@pytest.mark.parametrize(("options", "running"), [("", 4), ("--strict", 1)])
+def test_uncapped_chats_overlap_unless_strict(engine, fronting, routes, options, running):
+    gate = threading.Event()
+    engine.routes = routes | {"/tokenize": {"count": 40}}
+    engine.script = [event({"content": "a"}), gate, DONE, b""]
+    gateway = fronting(engine.url, options)
+    replies = [gateway.post(chat(stream=True)) for _ in range(4)]
+    gateway.wait_for(running=running, waiting=4 - running)
+    gate.set()
+    assert all(list(reply.events())[-1] == "[DONE]" for reply in replies)
+
+
+@BOTH
+def test_a_long_prompt_is_counted_by_the_engine(engine, fronting, routes):
+    gate = threading.Event()
+    engine.routes, engine.script = routes, [gate, DONE, b""]
+    gateway = fronting(engine.url)
+    replies = [gateway.post(chat(30000, max_tokens=100, stream=True)) for _ in range(3)]
+    gateway.wait_for(running=2, waiting=1)
+    assert gateway.metric("oomless_kv_reserved_tokens") == 14200
+    gate.set()
+    assert [reply.status for reply in replies] == [200] * 3
+    engine.routes = routes | {"/tokenize": {"count": 9000}}
+    assert gateway.post(chat(30000)).error() == (400, "context_length_exceeded")
+
+
+def test_a_flat_error_takes_the_clients_form(engine, fronting):
+    message = "The input (9000 tokens) is longer than the model's context length (8192 tokens)."
+    flat = {"object": "error", "message": message, "type": "BadRequestError", "code": 400}
+    engine.routes = SGLANG | {CHAT: (400, flat)}
+    error = fronting(engine.url).post(chat()).json()["error"]
+    assert error["code"] == "context_length_exceeded"
+    assert "maximum context length is 8192 tokens" in error["message"]

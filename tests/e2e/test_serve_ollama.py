@@ -1,0 +1,142 @@
+"""The gateway and the real Ollama, which left to itself cuts long prompts and answers 200."""
+
+import os
+import signal
+
+import anthropic
+import ollama
+import openai
+import pytest
+
+import live_ollama
+from differential import OOMLESS, free_port
+from harness import CHAT, COMPLETIONS, eventually, letters
+from live_engine import Engine
+
+HELLO = [{"role": "user", "content": "hello"}]
+CONTEXT = 1024
+
+
+@pytest.fixture
+def wrapped(launch, tiny, tmp_path):
+    def start(options="", **variables):
+        port = free_port()
+        variables |= {"OLLAMA_HOST": f"127.0.0.1:{port}", "OLLAMA_CONTEXT_LENGTH": str(CONTEXT)}
+        words = [OOMLESS, "serve", *options.split(), "--", "ollama", "serve"]
+        server = launch(words, port, live_ollama.environment(tmp_path, **variables))
+        server.wait_until_ready()
+        live_ollama.create(Engine(0, server.url, tmp_path), "m", tiny, num_thread=1)
+        return server
+
+    return start
+
+
+def test_the_official_clients_work(wrapped):
+    server = wrapped(OLLAMA_NUM_PARALLEL="2")
+    assert server.get("/v1/capacity").json()["kv_tokens"] == 2 * CONTEXT
+    own = ollama.Client(server.url)
+    options = {"num_predict": 8, "temperature": 0}
+    text = own.chat("m", HELLO, options=options).message.content
+    assert text
+    assert (
+        "".join(p.message.content for p in own.chat("m", HELLO, options=options, stream=True))
+        == text
+    )
+    assert own.generate("m", "hello", options=options).eval_count == 8
+    assert [model.model for model in own.list().models] == ["m:latest"]
+    with pytest.raises(ollama.ResponseError, match="not found") as refusal:
+        own.chat("absent", HELLO)
+    assert refusal.value.status_code == 404
+
+    theirs = openai.OpenAI(base_url=f"{server.url}/v1", api_key="unused")
+    ask = {"model": "m", "messages": HELLO, "max_tokens": 8, "temperature": 0}
+    assert theirs.chat.completions.create(**ask).choices[0].message.content == text
+    pieces = theirs.chat.completions.create(stream=True, **ask)
+    assert "".join(p.choices[0].delta.content or "" for p in pieces) == text
+    ask = {"model": "m", "input": "hello", "max_output_tokens": 8, "temperature": 0}
+    assert theirs.responses.create(**ask).output_text == text
+    assert list(theirs.responses.create(stream=True, **ask))[-1].type == "response.completed"
+
+    others = anthropic.Anthropic(base_url=server.url, api_key="unused")
+    ask = {"model": "m", "messages": HELLO, "max_tokens": 8, "extra_body": {"temperature": 0}}
+    with others.messages.stream(**ask) as stream:
+        assert stream.get_final_text() == others.messages.create(**ask).content[0].text == text
+
+
+def test_no_prompt_is_cut(wrapped):
+    server = wrapped()
+    long = letters(2 * CONTEXT)
+    one = [{"role": "user", "content": long}]
+    many = [
+        {"role": role, "content": letters(400)} for role in ("user", "assistant") * 2 + ("user",)
+    ]
+    cases = [
+        *(
+            (path, {"messages": m})
+            for path in (CHAT, "/v1/messages", "/api/chat")
+            for m in (one, many)
+        ),
+        *(("/v1/responses", {"input": given}) for given in (long, many)),
+        *((path, {"prompt": long}) for path in (COMPLETIONS, "/api/generate")),
+    ]
+    for path, body in cases:
+        for stream in (False, True):
+            reply = server.post(body | {"model": "m", "max_tokens": 5, "stream": stream}, path)
+            assert reply.status == 400, (path, stream)
+            assert f"maximum context length is {CONTEXT} tokens" in reply.read().decode()
+    assert "truncating" not in server.log
+
+
+def test_an_answer_ends_at_the_context_and_not_past_it(wrapped):
+    server = wrapped()
+    messages = [{"role": "user", "content": letters(CONTEXT - 50, seed=1)}]
+    body = {"model": "m", "messages": messages, "temperature": 0}
+    answer = server.post(body).json()
+    assert answer["choices"][0]["finish_reason"] == "length"
+    assert CONTEXT - 10 <= answer["usage"]["total_tokens"] <= CONTEXT
+    assert (
+        server.post(body | {"max_completion_tokens": 3}).json()["usage"]["completion_tokens"] == 3
+    )
+    native = server.post(
+        body | {"stream": False, "options": {"temperature": 0}}, "/api/chat"
+    ).json()
+    assert native["done_reason"] == "length"
+    assert native["prompt_eval_count"] + native["eval_count"] <= CONTEXT + 1
+
+
+def test_a_context_is_loaded_only_if_it_fits(wrapped):
+    server = wrapped("--host-memory 500MiB --gpus 0", OLLAMA_NUM_PARALLEL="8")
+    client = ollama.Client(server.url)
+    client.chat("m", HELLO, options={"num_predict": 1, "num_ctx": 2048})
+    with pytest.raises(ollama.ResponseError, match="num_ctx"):
+        client.chat("m", HELLO, options={"num_predict": 1, "num_ctx": 1_000_000})
+    for spelling in ('"Options":{"num_ctx":1e6}', '"options":{"num_ctx":1,"num_ctx":1e6}'):
+        assert (
+            server.post(f'{{"model":"m","prompt":"a",{spelling}}}', "/api/generate").status == 400
+        )
+    assert client.ps().models[0].context_length == 2048
+
+
+def test_its_client_gets_an_error_when_it_is_killed(wrapped):
+    server = wrapped()
+    options = {"num_ctx": 32768, "temperature": 0}
+    stream = ollama.Client(server.url).chat("m", HELLO, options=options, stream=True)
+    next(stream)
+    os.kill(server.engine_pid, signal.SIGKILL)
+    with pytest.raises(ollama.ResponseError, match="not complete"):
+        list(stream)
+    eventually(lambda: server.metric("oomless_engine_restarts_total") == 1)
+    assert (
+        ollama.Client(server.wait_until_ready().url)
+        .generate("m", "a", options={"num_predict": 1})
+        .done
+    )
+
+
+def test_it_is_recognised_behind_an_address(fronting, tiny, tmp_path):
+    with live_ollama.serving(tmp_path, OLLAMA_CONTEXT_LENGTH=str(CONTEXT)) as engine:
+        live_ollama.create(engine, "m", tiny)
+        gateway = fronting(engine.url)
+        eventually(lambda: "in ollama" in gateway.log.lower() and "is assumed" in gateway.log)
+        body = {"model": "m", "prompt": letters(2 * CONTEXT), "max_tokens": 1}
+        assert gateway.post(body, COMPLETIONS).error() == (400, "context_length_exceeded")
