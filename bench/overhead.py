@@ -1,6 +1,7 @@
 """What the gateway costs, beside nginx on the same upstream: CPU, open streams, and overload.
 
-Both have one thread and a core to themselves, keep their connections on both sides, and log each request to a file.
+Both have one thread and a core to themselves, keep their connections on both sides, and log each
+request to a file.
 """
 
 import asyncio

@@ -5,10 +5,8 @@ oomless_folder(engine
     command.cpp
     discovery.cpp
     engines.cpp
-    frontage.cpp
-    ollama/serving.cpp
-    openai/splicer.cpp
     footprint.cpp
+    frontage.cpp
     remedy.cpp
     llama_cpp/arena.cpp
     llama_cpp/arguments.cpp
@@ -30,11 +28,14 @@ oomless_folder(engine
     llama_cpp/serving.cpp
     llama_cpp/settings.cpp
     ollama/estimate.cpp
+    ollama/serving.cpp
     ollama/settings.cpp
     openai/assembler.cpp
     openai/events.cpp
+    openai/json_string.cpp
     openai/json_text.cpp
     openai/request.cpp
+    openai/splicer.cpp
     sglang/estimate.cpp
     sglang/settings.cpp
     torch/flags.cpp

@@ -17,7 +17,9 @@ constexpr unsigned reads_between_yields = 16;
 Io<bool> Connection::receive(std::string* body) {
   thread_local std::array<char, std::size_t{128} * 1024> scratch;
   if (input_has_ended_) return fault(Fault::closed);
-  const Io<std::size_t> count = socket_.read_some(waiter_, scratch);
+  // What comes with a head is copied twice more, so little of a long body is taken then.
+  const std::size_t room = parser_ && parser_->has_head() ? scratch.size() : kept_input_bytes;
+  const Io<std::size_t> count = socket_.read_some(waiter_, std::span(scratch).first(room));
   input_has_ended_ = !count;
   if (!count) return fault(count.error());
   std::string_view arrived(scratch.data(), *count);

@@ -5,9 +5,9 @@
 #include <span>
 
 #include <boost/asio/ip/tcp.hpp>
-#include <boost/asio/post.hpp>
 #include <sys/epoll.h>
 
+#include "base/error.h"
 #include "net/reactor.h"
 
 namespace oomless::net {
@@ -46,17 +46,12 @@ void sweep_deadlines(Loop::State& loop) {
     if (waiter->task && waiter->deadline <= now) due.push_back(waiter->shared_from_this());
   }
   for (const auto& waiter : due) waiter->resume();
-  loop.sweeper.expires_after(sweep_interval);
-  loop.sweeper.async_wait([&loop](boost::system::error_code cancelled) {
-    if (!cancelled) sweep_deadlines(loop);
-  });
 }
 
-/// Returns whether there were any.
-bool wake_for_sockets(Loop::State& loop) {
-  std::array<epoll_event, 256>
-      events;  // NOLINT(cppcoreguidelines-pro-type-member-init): filled next.
-  const int count = epoll_wait(loop.sockets.native_handle(), events.data(), events.size(), 0);
+void wake_for_sockets(Loop::State& loop, std::chrono::milliseconds patience) {
+  std::array<epoll_event, 256> events;  // NOLINT(*-member-init): filled next.
+  const int count =
+      epoll_wait(loop.sockets, events.data(), events.size(), static_cast<int>(patience.count()));
   for (const epoll_event& event :
        std::span(events).first(static_cast<std::size_t>(std::max(count, 0)))) {
     // A task that is resumed may close any socket, so each is looked up afresh.
@@ -73,18 +68,13 @@ bool wake_for_sockets(Loop::State& loop) {
       if (const auto writer = std::exchange(socket->writer, {})) writer->resume();
     }
   }
-  return count > 0;
 }
 
-void await_sockets(Loop::State& loop) {
-  loop.sockets.async_wait(
-      boost::asio::posix::descriptor_base::wait_read, [&loop](boost::system::error_code cancelled) {
-        constexpr int rounds_before_timers = 8;
-        if (cancelled) return;
-        for (int round = 0; round < rounds_before_timers && wake_for_sockets(loop); ++round) {
-        }
-        await_sockets(loop);
-      });
+void resume_the_woken(Loop::State& loop) {
+  for (const std::shared_ptr<Waiter::State>& waiter : std::exchange(loop.woken, {})) {
+    waiter->is_woken = false;
+    waiter->resume();
+  }
 }
 
 void await_signal(boost::asio::signal_set& signals, std::function<void(int)> handler) {
@@ -102,7 +92,11 @@ void destroy_tasks(Loop::State& loop) {
 
 }  // namespace
 
-Loop::State::State() : sockets(context, epoll_create1(EPOLL_CLOEXEC)) {}
+Loop::State::State() : sockets(epoll_create1(EPOLL_CLOEXEC)) {
+  require(sockets >= 0, "the loop has a descriptor");
+}
+
+Loop::State::~State() { close(sockets); }
 
 void Loop::State::watch(int fd, Readiness& readiness) {
   const auto index = static_cast<std::size_t>(fd);
@@ -110,7 +104,7 @@ void Loop::State::watch(int fd, Readiness& readiness) {
   watched[index] = &readiness;
   epoll_event event{EPOLLIN | EPOLLOUT | EPOLLRDHUP | EPOLLET, {.fd = fd}};
   // Where the kernel has no room for it, the socket is treated as broken.
-  if (epoll_ctl(sockets.native_handle(), EPOLL_CTL_ADD, fd, &event) != 0) shutdown(fd, SHUT_RDWR);
+  if (epoll_ctl(sockets, EPOLL_CTL_ADD, fd, &event) != 0) shutdown(fd, SHUT_RDWR);
 }
 
 Loop::Loop() : state_(std::make_unique<State>()) {}
@@ -126,13 +120,22 @@ void Loop::on_signals(std::initializer_list<int> signals, std::function<void(int
 }
 
 void Loop::run() {
-  sweep_deadlines(*state_);
-  await_sockets(*state_);
-  state_->context.run();
+  for (Instant next_sweep; !state_->is_stopped;) {
+    const Instant now = Clock::now();
+    if (now >= next_sweep) {
+      next_sweep = now + sweep_interval;
+      state_->context.restart();
+      state_->context.poll();
+      sweep_deadlines(*state_);
+    }
+    const Duration patience = state_->woken.empty() ? next_sweep - now : Duration{};
+    wake_for_sockets(*state_, std::chrono::ceil<std::chrono::milliseconds>(patience));
+    resume_the_woken(*state_);
+  }
   destroy_tasks(*state_);
 }
 
-void Loop::stop() { state_->context.stop(); }
+void Loop::stop() { state_->is_stopped = true; }
 
 Waiter::Waiter(Loop& loop) : state_(std::make_shared<State>(loop)) {
   std::list<State*>& waiters = loop.state().waiters;
@@ -170,11 +173,7 @@ Task<> Waiter::yield() {
 }
 
 void Waiter::wake() {
-  if (std::exchange(state_->wake_posted, true)) return;
-  boost::asio::post(state_->loop.state().context, [state = state_] {
-    state->wake_posted = false;
-    state->resume();
-  });
+  if (!std::exchange(state_->is_woken, true)) state_->loop.state().woken.push_back(state_);
 }
 
 void Waiter::interrupt_when(std::function<bool()> condition) {

@@ -9,9 +9,7 @@
 #include <utility>
 
 #include <boost/asio/io_context.hpp>
-#include <boost/asio/posix/stream_descriptor.hpp>
 #include <boost/asio/signal_set.hpp>
-#include <boost/asio/steady_timer.hpp>
 
 #include "net/loop.h"
 
@@ -30,7 +28,7 @@ struct Waiter::State : std::enable_shared_from_this<Waiter::State> {
   Instant deadline;
   std::function<bool()> interrupted;
   std::list<State*>::iterator place;
-  bool wake_posted = false;
+  bool is_woken = false;
 };
 
 /// What is known of one descriptor, and who waits for it.
@@ -43,21 +41,24 @@ struct Readiness {
 
 struct Loop::State {
   State();
+  State(const State&) = delete;
+  State& operator=(const State&) = delete;
+  ~State();
 
   /// Until the descriptor is closed, and its place in `watched` is cleared.
   void watch(int fd, Readiness& readiness);
 
+  /// Asio has signals and name look-ups, and is polled with each sweep. Its wait for a socket costs
+  /// a system call each time, so sockets are in an edge-triggered set of their own.
   boost::asio::io_context context{1};
-  boost::asio::steady_timer sweeper{context};
-
-  /// Asio's own wait costs a system call each time, and forgets what it has seen. So sockets are in
-  /// an edge-triggered set of their own, and Asio waits for that.
-  boost::asio::posix::stream_descriptor sockets;
+  int sockets;
   std::vector<Readiness*> watched;  ///< By descriptor.
 
   std::list<boost::asio::signal_set> signal_sets;
   std::list<Waiter::State*> waiters;
+  std::vector<std::shared_ptr<Waiter::State>> woken;
   std::list<std::coroutine_handle<>> tasks;
+  bool is_stopped = false;
 };
 
 }  // namespace oomless::net

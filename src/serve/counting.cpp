@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/engines.h"
+#include "engine/openai/json_string.h"
 
 namespace oomless::serve {
 namespace {
@@ -30,17 +31,7 @@ Tokens count_items(std::string_view array) {
 
 /// A byte is at most one token, but Unicode normalisation can first double the bytes beyond ASCII.
 Tokens most_tokens_in(std::string_view text) {
-  constexpr std::size_t run =
-      128;  // A fixed length whose count fits a byte, so that it is vectorized.
-  const auto is_high = [](char c) { return static_cast<unsigned char>(c) > 0x7F; };
-  Tokens most{text.size()};
-  for (; text.size() >= run; text.remove_prefix(run)) {
-    std::uint8_t count = 0;
-    for (std::size_t i = 0; i < run; ++i)
-      count = static_cast<std::uint8_t>(count + (is_high(text[i]) ? 1 : 0));
-    most.value += count;
-  }
-  return most + Tokens{static_cast<std::uint64_t>(std::ranges::count_if(text, is_high))};
+  return {text.size() + json::count_high_bytes(text)};
 }
 
 std::vector<PromptSize> bound_prompts(const Terms& terms, const Request& request) {

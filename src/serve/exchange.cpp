@@ -55,8 +55,7 @@ Task<Granted<>> Exchange::read_body(const Limits& limits) {
     if (!sent) co_return client_left();
   }
   Allowance::Share upload(holdings_.uploads);
-  if (head_.content_length)
-    body_.reserve(std::min(*head_.content_length, trusted_length.value) + json::padding);
+  if (head_.content_length) body_.reserve(std::min(*head_.content_length, trusted_length.value));
   for (Instant last = arrival_; !client_.body_has_ended(); last = Clock::now()) {
     const Instant by_rate = arrival_ + std::chrono::seconds(body_.size() / least_body_rate.value);
     const Io<> read =

@@ -5,7 +5,6 @@
 #include <string>
 #include <string_view>
 
-#include "engine/openai/json_text.h"
 #include "net/connection.h"
 #include "serve/allowance.h"
 #include "serve/options.h"
@@ -58,10 +57,6 @@ class Exchange {
 
   net::Task<Granted<>> read_body(const Limits& limits);
   [[nodiscard]] std::string_view body() const { return body_; }
-
-  [[nodiscard]] bool body_is_padded() const {
-    return body_.capacity() >= body_.size() + json::padding;
-  }
 
   /// Frees the body, once the engine has it.
   void drop_body();

@@ -74,8 +74,7 @@ Task<Granted<>> dispatch(Gateway& gateway, Exchange& exchange, const Purpose& pu
   if (!standing) co_return Refused(standing.error());
   engine::Kind kind = gateway.backends.front().kind;
   Result<Request> request;
-  if (purpose.api)
-    request = read_request(*purpose.api, exchange.body(), kind, exchange.body_is_padded());
+  if (purpose.api) request = read_request(*purpose.api, exchange.body(), kind);
 
   Granted<> result;
   for (std::vector<Backend*> tried; request;) {

@@ -94,8 +94,8 @@ def real_model():
 
 @pytest.mark.slow
 def test_a_real_answer_has_nothing_lost_or_repeated_at_its_seams(bare, guarded, real_model):
-    ask = "Continue counting to 500: 1, 2, 3, 4,"
-    messages = [{"role": "system", "content": "Count."}, {"role": "user", "content": ask}]
+    ask = "List the numbers from 1 to 100, separated by commas."  # No two tokens nearly tie.
+    messages = [{"role": "system", "content": "Help."}, {"role": "user", "content": ask}]
     body = {"messages": messages, "temperature": 0, "max_tokens": 260}
     whole = Heard(bare("-c 512", model=real_model), body)
     server = guarded("-c 512", model=real_model)

@@ -36,6 +36,28 @@ TEST(JsonText, WhateverIsValidStaysValidWhenEdited) {
   EXPECT_GT(valid, 100);
 }
 
+TEST(JsonText, ASurveyAgreesWithTheParser) {
+  const std::vector<std::string> parts = {"plain words ",    R"(\n)",    R"(\")",
+                                          R"(\\)",           R"(\t)",    R"(\u00e9)",
+                                          R"(\ud83d\ude00)", "\xC3\xA9", std::string(70, 'n')};
+  Dice dice(2);
+  int valid = 0;
+  for (int round = 0; round < 5000; ++round) {
+    std::string words;
+    while (words.size() < 600)
+      words += parts[dice.one_in(4) ? dice.between(0, parts.size() - 1) : dice.between(0, 2)];
+    const std::string text = dice.damage(fmt::format(R"({{"a":["{}"],"b":1}})", words));
+    const auto strings = json::survey(text);
+    ASSERT_EQ(strings.has_value(), json::validate(text).has_value()) << text;
+    if (!strings) continue;
+    valid += strings->empty() ? 0 : 1;
+    for (const std::string_view one : *strings) ASSERT_TRUE(json::validate(one)) << text;
+    for (json::Items slow(text), fast(text, *strings); slow.next() && fast.next();)
+      ASSERT_EQ(fast.value(), slow.value());
+  }
+  EXPECT_GT(valid, 500);
+}
+
 TEST(JsonText, DepthHasALimit) {
   const auto nested = [](std::size_t depth) {
     return std::string(depth, '[') + std::string(depth, ']');

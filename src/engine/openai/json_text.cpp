@@ -7,6 +7,7 @@
 #include <simdjson.h>
 
 #include "base/text.h"
+#include "engine/openai/json_string.h"
 
 namespace oomless::json {
 namespace {
@@ -23,35 +24,11 @@ void skip_any(std::string_view& text, std::string_view characters) {
     text.remove_prefix(1);
 }
 
-/// The first place from `at` on, which is at least 2, that may be a quote that is not escaped.
-#if defined(__x86_64__)
-__attribute__((target_clones("avx2", "default")))
-#endif
-std::size_t
-next_plain_quote(std::string_view text, std::size_t at) {
-  constexpr std::size_t run = 64;  // A loop of fixed length and no branches is vectorized.
-  for (; at + run <= text.size(); at += run) {
-    const char* const here = &text[at];
-    std::uint8_t found = 0;
-    for (std::ptrdiff_t i = 0; i < std::ptrdiff_t{run}; ++i) {
-      const auto is = [&](std::ptrdiff_t back, char c) {
-        return static_cast<std::uint8_t>(here[i - back] == c ? 0xFF : 0);
-      };
-      found |= static_cast<std::uint8_t>(is(0, '"') & (~is(1, '\\') | is(2, '\\')));
-    }
-    if (found != 0) break;
-  }
-  return text.find('"', at);
-}
-
-/// The position after the string that opens at `start`.
-std::size_t end_of_string(std::string_view text, std::size_t start) {
-  for (std::size_t end = text.find('"', start + 1); end != std::string_view::npos;
-       end = next_plain_quote(text, end + 1)) {
-    if (text[end - 1] != '\\' || (end - 1 - text.find_last_not_of('\\', end - 1)) % 2 == 0)
-      return end + 1;
-  }
-  return text.size();
+std::size_t after_string(std::string_view text, std::size_t start, Shortcuts shortcuts) {
+  const auto known = std::ranges::lower_bound(shortcuts, &text[start], {}, &std::string_view::data);
+  return known != shortcuts.end() && known->data() == &text[start]
+             ? start + known->size()
+             : end_of_string(text, start).position;
 }
 
 struct Extent {
@@ -60,8 +37,8 @@ struct Extent {
 };
 
 /// Of the value that `text` starts with.
-Extent measure(std::string_view text) {
-  if (is_string(text)) return {end_of_string(text, 0)};
+Extent measure(std::string_view text, Shortcuts shortcuts = {}) {
+  if (is_string(text)) return {after_string(text, 0, shortcuts)};
   if (!is_array(text) && !is_object(text)) {
     const auto ends_it = [](char c) {
       return c == ',' || c == ']' || c == '}' || c == ' ' || c == '\t' || c == '\r' || c == '\n';
@@ -72,23 +49,22 @@ Extent measure(std::string_view text) {
   std::size_t depth = 0;
   do {
     const char c = text[extent.size];
-    extent.size = c == '"' ? end_of_string(text, extent.size) : extent.size + 1;
+    extent.size = c == '"' ? after_string(text, extent.size, shortcuts) : extent.size + 1;
     if (c == '[' || c == '{') extent.depth = std::max(extent.depth, ++depth);
     if (c == ']' || c == '}') --depth;
   } while (depth > 0 && extent.size < text.size());
   return extent;
 }
 
-std::string_view take_value(std::string_view& text) {
-  const std::string_view value = text.substr(0, measure(text).size);
+std::string_view take_value(std::string_view& text, Shortcuts shortcuts) {
+  const std::string_view value = text.substr(0, measure(text, shortcuts).size);
   text.remove_prefix(value.size());
   return value;
 }
 
 }  // namespace
 
-Result<> validate(std::string_view text, bool is_padded) {
-  static_assert(padding >= simdjson::SIMDJSON_PADDING);
+Result<> validate(std::string_view text) {
   skip_any(text, space);
   if (text.empty()) return fail("it is empty");
   thread_local simdjson::dom::parser kept;
@@ -97,8 +73,7 @@ Result<> validate(std::string_view text, bool is_padded) {
   if (parser.capacity() < text.size())
     require(parser.allocate(text.size(), max_depth) == simdjson::SUCCESS,
             "a body's parser can be allocated");
-  const simdjson::error_code error =
-      parser.parse(text.data(), text.size(), /*realloc_if_needed=*/!is_padded).error();
+  const simdjson::error_code error = parser.parse(text.data(), text.size()).error();
   if (error == simdjson::SUCCESS) return {};
   if (measure(text).depth > max_depth) return fail("it is nested more than {} deep", max_depth);
   if (error == simdjson::UTF8_ERROR) return fail("it is not UTF-8");
@@ -107,7 +82,26 @@ Result<> validate(std::string_view text, bool is_padded) {
   return fail("it is not well-formed JSON");
 }
 
-Items::Items(std::string_view container) {
+Result<std::vector<std::string_view>> survey(std::string_view text) {
+  constexpr std::size_t long_string = 256;
+  std::vector<std::string_view> strings;
+  std::string outline;  // The text, with those strings emptied.
+  std::size_t copied = 0;
+  for (std::size_t start = text.find('"'); start != std::string_view::npos;) {
+    const StringEnd end = end_of_string(text, start);
+    const std::string_view found = text.substr(start, end.position - start);
+    if (found.size() >= long_string && end.is_sound && simdjson::validate_utf8(found)) {
+      strings.push_back(found);
+      outline.append(text.substr(copied, start - copied)).append("\"\"");
+      copied = end.position;
+    }
+    start = text.find('"', end.position);
+  }
+  TRY(validate(strings.empty() ? text : outline.append(text.substr(copied))));
+  return strings;
+}
+
+Items::Items(std::string_view container, Shortcuts shortcuts) : shortcuts_(shortcuts) {
   skip_any(container, space);
   is_object_ = is_object(container);
   if (is_object_ || is_array(container)) rest_ = container.substr(1);
@@ -117,10 +111,10 @@ bool Items::next() {
   skip_any(rest_, ", \t\r\n");
   if (is_object_) {
     if (!is_string(rest_)) return false;
-    name_ = take_value(rest_);
+    name_ = take_value(rest_, shortcuts_);
     skip_any(rest_, ": \t\r\n");
   }
-  value_ = take_value(rest_);
+  value_ = take_value(rest_, shortcuts_);
   return !value_.empty();
 }
 

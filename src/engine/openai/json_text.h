@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,16 +16,21 @@
 namespace oomless::json {
 
 inline constexpr std::size_t max_depth = 256;
-inline constexpr std::size_t padding = 64;
+
+/// Strings of a text that are known to end where they do, in order. They are not read again.
+using Shortcuts = std::span<const std::string_view>;
 
 /// Fails unless `text` is one JSON value within `max_depth`. The error quotes none of the text.
-/// It saves a copy if `text` `is_padded`: followed by `padding` bytes that may be read.
-[[nodiscard]] Result<> validate(std::string_view text, bool is_padded = false);
+[[nodiscard]] Result<> validate(std::string_view text);
+
+/// Fails as `validate` does, and else finds the long strings. It is faster on a text that is mostly
+/// those, since the parser is spared decoding them.
+[[nodiscard]] Result<std::vector<std::string_view>> survey(std::string_view text);
 
 /// Walks the members of an object, or the elements of an array. Any other value has none.
 class Items {
  public:
-  explicit Items(std::string_view container);
+  explicit Items(std::string_view container, Shortcuts shortcuts = {});
 
   /// Moves to the next item. False at the end.
   [[nodiscard]] bool next();
@@ -34,6 +40,7 @@ class Items {
   [[nodiscard]] std::string_view value() const { return value_; }
 
  private:
+  Shortcuts shortcuts_;
   std::string_view rest_;
   std::string_view name_;
   std::string_view value_;

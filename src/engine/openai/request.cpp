@@ -33,10 +33,11 @@ constexpr std::string_view stateful_fields =
 class Fields {
  public:
   /// Ollama takes a member's name in any case.
-  static Result<Fields> read(std::string_view body, bool ignores_case) {
+  static Result<Fields> read(std::string_view body, bool ignores_case,
+                             json::Shortcuts shortcuts = {}) {
     Fields fields;
     fields.members_.reserve(16);
-    for (json::Items items(body); items.next();) {
+    for (json::Items items(body, shortcuts); items.next();) {
       if (fields.members_.size() == max_members)
         return fail("The request has more than {} members", max_members);
       const std::string_view quoted = items.quoted_name();
@@ -191,14 +192,14 @@ void count_images(std::string_view images, Request& request) {
     request.media_bytes += image.value().size();
 }
 
-Result<> read_messages(std::string_view messages, Request& request) {
+Result<> read_messages(std::string_view messages, json::Shortcuts shortcuts, Request& request) {
   if (messages.empty() && request.api == Api::ollama_chat) return {};  // It only loads the model.
   if (!json::is_array(messages)) return fail("'messages' must be an array");
   std::string_view role;
-  for (json::Items message(messages); message.next();) {
+  for (json::Items message(messages, shortcuts); message.next();) {
     std::string_view content;
     role = {};
-    for (json::Items member(message.value()); member.next();) {
+    for (json::Items member(message.value(), shortcuts); member.next();) {
       if (member.has_name("role")) role = member.value();
       if (member.has_name("content")) content = member.value();
       if (member.has_name("images")) count_images(member.value(), request);
@@ -257,11 +258,12 @@ Result<> read_prompts(std::string_view prompt, Request& request) {
 }
 
 /// Returns the JSON that holds the text.
-Result<std::string_view> read_text(const Fields& fields, Request& request) {
+Result<std::string_view> read_text(const Fields& fields, json::Shortcuts shortcuts,
+                                   Request& request) {
   const Api api = request.api;
   std::string_view text = fields["messages"];
   if (api == Api::chat || api == Api::messages || api == Api::ollama_chat) {
-    TRY(read_messages(text, request));
+    TRY(read_messages(text, shortcuts, request));
   } else if (api == Api::completion || api == Api::llama_completion) {
     text = fields["prompt"];
     TRY(read_prompts(text, request));
@@ -282,12 +284,13 @@ Result<std::string_view> read_text(const Fields& fields, Request& request) {
 
 }  // namespace
 
-Result<Request> read_request(Api api, std::string_view body, Kind kind, bool is_padded) {
+Result<Request> read_request(Api api, std::string_view body, Kind kind) {
   if (body.starts_with(byte_order_mark)) body.remove_prefix(byte_order_mark.size());
   body = trim(body);
-  TRY(at("The request's body cannot be read", json::validate(body, is_padded)));
+  const std::vector<std::string_view> long_strings =
+      TRY(at("The request's body cannot be read", json::survey(body)));
   if (!json::is_object(body)) return fail("The request's body must be a JSON object");
-  const Fields fields = TRY(Fields::read(body, kind == Kind::ollama));
+  const Fields fields = TRY(Fields::read(body, kind == Kind::ollama, long_strings));
   if (!is_one_of(fields["stream"], {"", "true", "false"}))
     return fail("'stream' must be true or false");
 
@@ -316,7 +319,7 @@ Result<Request> read_request(Api api, std::string_view body, Kind kind, bool is_
   } else {
     TRY(read_nested_limit(fields, request));
   }
-  const std::string_view text = TRY(read_text(fields, request));
+  const std::string_view text = TRY(read_text(fields, long_strings, request));
   for (const std::string_view start :
        {text, fields["system"], fields["tools"]}) {  // As templates order them.
     if (start.size() >= opening_bytes) request.opening = start.substr(0, opening_bytes);

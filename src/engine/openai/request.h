@@ -71,8 +71,7 @@ struct Request {
 };
 
 /// Reads a request as the engine of that kind will. Errors quote nothing from the body.
-[[nodiscard]] Result<Request> read_request(Api api, std::string_view body, Kind kind,
-                                           bool is_padded = false);
+[[nodiscard]] Result<Request> read_request(Api api, std::string_view body, Kind kind);
 
 /// Sets the output limit, in every field that could override it.
 void write_limit(const Request& request, Tokens limit, std::vector<json::Edit>& edits);
