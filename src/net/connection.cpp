@@ -45,7 +45,10 @@ Task<Io<Head>> Connection::read_head(MessageKind kind, Instant deadline) {
     if (parser_->has_head()) co_return parser_->take_head();
     const Io<bool> received = receive();
     if (!received) co_return fault(received.error());
-    if (*received) continue;
+    if (*received) {
+      co_await waiter_.yield();
+      continue;
+    }
     const Io<> slept = co_await waiter_.sleep(deadline);
     if (!slept) co_return fault(slept.error());
   }
@@ -79,6 +82,7 @@ Task<Io<std::string>> Connection::read_body(Bytes limit, Instant deadline) {
 }
 
 Task<Io<>> Connection::write(std::string_view first, std::string_view second, Duration patience) {
+  co_await waiter_.yield();
   std::optional<Instant> deadline;
   while (!first.empty() || !second.empty()) {
     const Io<std::size_t> sent = socket_.write_some(waiter_, first, second);
@@ -94,6 +98,7 @@ Task<Io<>> Connection::write(std::string_view first, std::string_view second, Du
     const Io<> slept = co_await waiter_.sleep(*deadline);
     if (!slept) co_return slept;
   }
+  co_await waiter_.yield();
   co_return Io<>();
 }
 

@@ -35,22 +35,23 @@ std::string_view Head::header(std::string_view name) const {
 std::string_view Head::path() const { return std::string_view(target).substr(0, target.find('?')); }
 
 Headers end_to_end_headers(const Head& head) {
-  constexpr std::array<std::string_view, 12> of_one_hop{"connection",
-                                                        "keep-alive",
-                                                        "proxy-authenticate",
-                                                        "proxy-authorization",
-                                                        "proxy-connection",
-                                                        "te",
-                                                        "trailer",
-                                                        "transfer-encoding",
-                                                        "upgrade",
-                                                        "content-length",
-                                                        "expect",
-                                                        "host"};
+  static constexpr std::array<std::string_view, 12> of_one_hop{"connection",
+                                                               "keep-alive",
+                                                               "proxy-authenticate",
+                                                               "proxy-authorization",
+                                                               "proxy-connection",
+                                                               "te",
+                                                               "trailer",
+                                                               "transfer-encoding",
+                                                               "upgrade",
+                                                               "content-length",
+                                                               "expect",
+                                                               "host"};
   constexpr std::size_t room_for_more = 4;
   const std::string_view connection = head.header("Connection");
-  const std::vector<std::string_view> listed =
-      connection.empty() ? std::vector<std::string_view>() : split(connection, ',');
+  const std::vector<std::string_view> listed = is_one_of(connection, {"", "keep-alive"})
+                                                   ? std::vector<std::string_view>()
+                                                   : split(connection, ',');
   Headers kept;
   kept.reserve(head.headers.size() + room_for_more);
   for (const Header& header : head.headers) {

@@ -71,9 +71,12 @@ void wake_for_sockets(Loop::State& loop, std::chrono::milliseconds patience) {
 }
 
 void resume_the_woken(Loop::State& loop) {
-  for (const std::shared_ptr<Waiter::State>& waiter : std::exchange(loop.woken, {})) {
-    waiter->is_woken = false;
-    waiter->resume();
+  constexpr int rounds_before_sockets = 4;
+  for (int round = 0; round < rounds_before_sockets; ++round) {
+    for (const std::shared_ptr<Waiter::State>& waiter : std::exchange(loop.woken, {})) {
+      waiter->is_woken = false;
+      waiter->resume();
+    }
   }
 }
 
@@ -167,9 +170,10 @@ Task<> Waiter::pause(Duration duration) {
   for (Io<> slept; slept;) slept = co_await sleep(end);
 }
 
-Task<> Waiter::yield() {
-  wake();
-  co_await sleep(Instant::max());
+void Waiter::Step::await_suspend(std::coroutine_handle<> task) const {
+  waiter.state_->task = task;
+  waiter.state_->deadline = Instant::max();
+  waiter.wake();
 }
 
 void Waiter::wake() {

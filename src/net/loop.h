@@ -59,6 +59,11 @@ class Waiter {
     Io<> result_;
   };
 
+  struct [[nodiscard]] Step : std::suspend_always {
+    Waiter& waiter;
+    void await_suspend(std::coroutine_handle<> task) const;
+  };
+
   explicit Waiter(Loop& loop);
   Waiter(const Waiter&) = delete;
   Waiter& operator=(const Waiter&) = delete;
@@ -71,8 +76,9 @@ class Waiter {
   /// Sleeps for all of `duration`, unless interrupted.
   Task<> pause(Duration duration);
 
-  /// Lets the other tasks that are ready run first.
-  Task<> yield();
+  /// Lets the other tasks that are ready run first, and is not interrupted. Tasks do so between a
+  /// system call and their own work: each then runs many times in a row, from warm caches.
+  Step yield() { return {{}, *this}; }
 
   /// Resumes the task from the loop, soon.
   void wake();

@@ -163,6 +163,9 @@ Io<std::size_t> Socket::write_some(Waiter& waiter, std::string_view first,
     const int status = SSL_write_ex(state.tls.get(), next.data(), next.size(), &moved);
     return state.tls_result(waiter, status, moved);
   }
+  if (second.empty())
+    return state.plain_result(waiter, send(state.fd, first.data(), first.size(), MSG_NOSIGNAL),
+                              Direction::write);
   std::array pieces{iovec{const_cast<char*>(first.data()), first.size()},
                     iovec{const_cast<char*>(second.data()), second.size()}};
   msghdr message{};

@@ -183,6 +183,7 @@ Task<Granted<>> Exchange::make_room() {
 }
 
 Task<> Exchange::flush() {
+  co_await waiter_.yield();
   const Instant start = Clock::now();
   for (Io<> slept; push() && !unsent_.empty();) {
     const bool has_room = !has_backlog() || backlog_share_.resize(backlog().value);
@@ -191,6 +192,7 @@ Task<> Exchange::flush() {
     if (!slept) state_ = State::broken;
   }
   if (state_ == State::broken && record_.outcome == "ok") record_.outcome = "cancelled";
+  co_await waiter_.yield();
 }
 
 void Exchange::reply(int status, net::Headers headers, std::string_view body) {

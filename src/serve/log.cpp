@@ -2,7 +2,7 @@
 
 #include <cstdio>
 
-#include <fmt/compile.h>
+#include <fmt/format.h>
 #include <spdlog/details/null_mutex.h>
 #include <spdlog/logger.h>
 #include <spdlog/sinks/base_sink.h>
@@ -49,30 +49,36 @@ void log_warning(std::string_view message) {
 }
 
 void log_request(const Record& record) {
-  fmt::memory_buffer line;
-  const fmt::appender end(line);
-  fmt::format_to(end,
-                 FMT_COMPILE("request={} route={} status={} outcome={} bytes_in={} bytes_out={}"),
-                 record.id, record.route, record.status, record.outcome, record.received.value,
-                 record.sent.value);
-  const auto add_tokens = [&](std::string_view name, std::optional<Tokens> tokens) {
-    if (tokens) fmt::format_to(end, FMT_COMPILE(" {}_tokens={}"), name, tokens->value);
+  static std::string line;  // Its memory is used again.
+  line.clear();
+  const auto add = [](std::string_view label, std::uint64_t number) {
+    const fmt::format_int digits(number);
+    line.append(label).append(digits.data(), digits.size());
   };
-  const auto add_time = [&](std::string_view name, std::optional<Duration> time) {
-    const auto ms = time.value_or(Duration{}) / std::chrono::milliseconds(1);
-    if (time)
-      fmt::format_to(end, FMT_COMPILE(" {}_s={}.{}{}{}"), name, ms / 1000, ms / 100 % 10,
-                     ms / 10 % 10, ms % 10);
+  const auto add_tokens = [&](std::string_view label, std::optional<Tokens> tokens) {
+    if (tokens) add(label, tokens->value);
   };
-  add_tokens("prompt", record.prompt);
-  add_tokens("output", record.output);
-  add_tokens("reserved", record.reserved);
-  add_time("queued", record.queued);
-  add_time("first_token", record.first_token);
-  add_time("total", record.total);
-  if (record.pauses > 0) fmt::format_to(end, " pauses={}", record.pauses);
-  if (record.retries > 0) fmt::format_to(end, " retries={}", record.retries);
-  logger().log(spdlog::level::info, std::string_view(line.data(), line.size()));
+  const auto add_time = [&](std::string_view label, std::optional<Duration> time) {
+    if (!time) return;
+    const auto ms = static_cast<std::uint64_t>(*time / std::chrono::milliseconds(1));
+    add(label, ms / 1000);
+    add("", 1000 + ms % 1000);
+    line[line.size() - 4] = '.';
+  };
+  line.append("request=").append(record.id).append(" route=").append(record.route);
+  add(" status=", static_cast<std::uint64_t>(record.status));
+  line.append(" outcome=").append(record.outcome);
+  add(" bytes_in=", record.received.value);
+  add(" bytes_out=", record.sent.value);
+  add_tokens(" prompt_tokens=", record.prompt);
+  add_tokens(" output_tokens=", record.output);
+  add_tokens(" reserved_tokens=", record.reserved);
+  add_time(" queued_s=", record.queued);
+  add_time(" first_token_s=", record.first_token);
+  add_time(" total_s=", record.total);
+  if (record.pauses > 0) add(" pauses=", record.pauses);
+  if (record.retries > 0) add(" retries=", record.retries);
+  logger().log(spdlog::level::info, std::string_view(line));
 }
 
 }  // namespace oomless::serve

@@ -65,7 +65,7 @@ std::size_t length_of_escape(std::string_view text) {
 
 StringEnd end_of_string(std::string_view text, std::size_t start) {
   bool is_sound = true;
-  std::size_t next_skip = start + block_bytes;  // Most strings are short.
+  std::size_t next_skip = start;
   for (std::size_t at = start + 1; at < text.size();) {
     const char c = text[at];
     if (c == '"') return {at + 1, is_sound};

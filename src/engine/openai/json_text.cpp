@@ -15,16 +15,25 @@ namespace {
 /// The parser's buffers are several times the text. Those for longer texts are not kept.
 constexpr std::size_t kept_parser_bytes = std::size_t{1} << 20U;
 
-constexpr std::string_view space = " \t\r\n";
+constexpr std::size_t long_string = 256;
 
-void skip_any(std::string_view& text, std::string_view characters) {
-  // No character that is skipped is above a colon, and most others are.
-  while (!text.empty() && text.front() <= ':' && text.front() != '"' &&
-         characters.find(text.front()) != std::string_view::npos)
-    text.remove_prefix(1);
+/// Passes white space, and `separator`.
+void skip_space(std::string_view& text, char separator = ' ') {
+  const auto is_skipped = [&](char c) {
+    return c == separator || c == ' ' || c == '\t' || c == '\r' || c == '\n';
+  };
+  while (!text.empty() && is_skipped(text.front())) text.remove_prefix(1);
+}
+
+/// The position after the string at `start`, where that is short and has no quote inside.
+std::optional<std::size_t> after_short_string(std::string_view text, std::size_t start) {
+  const std::size_t quote = text.substr(0, start + long_string).find('"', start + 1);
+  if (quote == std::string_view::npos || text[quote - 1] == '\\') return std::nullopt;
+  return quote + 1;
 }
 
 std::size_t after_string(std::string_view text, std::size_t start, Shortcuts shortcuts) {
+  if (const auto end = after_short_string(text, start)) return *end;
   const auto known = std::ranges::lower_bound(shortcuts, &text[start], {}, &std::string_view::data);
   return known != shortcuts.end() && known->data() == &text[start]
              ? start + known->size()
@@ -65,7 +74,7 @@ std::string_view take_value(std::string_view& text, Shortcuts shortcuts) {
 }  // namespace
 
 Result<> validate(std::string_view text) {
-  skip_any(text, space);
+  skip_space(text);
   if (text.empty()) return fail("it is empty");
   thread_local simdjson::dom::parser kept;
   simdjson::dom::parser once;
@@ -83,14 +92,15 @@ Result<> validate(std::string_view text) {
 }
 
 Result<std::vector<std::string_view>> survey(std::string_view text) {
-  constexpr std::size_t long_string = 256;
   std::vector<std::string_view> strings;
   std::string outline;  // The text, with those strings emptied.
   std::size_t copied = 0;
   for (std::size_t start = text.find('"'); start != std::string_view::npos;) {
-    const StringEnd end = end_of_string(text, start);
+    const std::optional<std::size_t> soon = after_short_string(text, start);
+    const StringEnd end = soon ? StringEnd{*soon, false} : end_of_string(text, start);
     const std::string_view found = text.substr(start, end.position - start);
     if (found.size() >= long_string && end.is_sound && simdjson::validate_utf8(found)) {
+      if (strings.empty()) outline.reserve(long_string);
       strings.push_back(found);
       outline.append(text.substr(copied, start - copied)).append("\"\"");
       copied = end.position;
@@ -102,17 +112,17 @@ Result<std::vector<std::string_view>> survey(std::string_view text) {
 }
 
 Items::Items(std::string_view container, Shortcuts shortcuts) : shortcuts_(shortcuts) {
-  skip_any(container, space);
+  skip_space(container);
   is_object_ = is_object(container);
   if (is_object_ || is_array(container)) rest_ = container.substr(1);
 }
 
 bool Items::next() {
-  skip_any(rest_, ", \t\r\n");
+  skip_space(rest_, ',');
   if (is_object_) {
     if (!is_string(rest_)) return false;
     name_ = take_value(rest_, shortcuts_);
-    skip_any(rest_, ": \t\r\n");
+    skip_space(rest_, ':');
   }
   value_ = take_value(rest_, shortcuts_);
   return !value_.empty();
