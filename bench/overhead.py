@@ -120,8 +120,8 @@ def compare_cpu(folder: Path) -> None:
                 costs[server].append((cpu_seconds(server.pid) - before) / count * 1e6)
             ratios = [a / b for a, b in zip(costs[ours], costs[peer], strict=True)]
             print(
-                f"CPU a request of {size // 1000} KB: {statistics.median(ratios):.2f} times nginx's "
-                f"{statistics.median(costs[peer]):.0f} us ({min(ratios):.2f} to {max(ratios):.2f})"
+                f"CPU a request of {size // 1000} KB: {statistics.median(ratios):.2f} times "
+                f"nginx's {statistics.median(costs[peer]):.0f} us ({min(ratios):.2f} to {max(ratios):.2f})"
             )
 
 
@@ -172,17 +172,14 @@ def compare_memory(folder: Path) -> None:
     with running(words, port, folder / "streams.log", "/v1/models") as engine:
         for name in ("nginx", "oomless"):
             with proxy(name, folder, engine.url) as server:
-                print(
-                    f"{name}: {asyncio.run(kb_a_stream(server)):.1f} KB for each of {STREAMS} streams"
-                )
+                kb = asyncio.run(kb_a_stream(server))
+            print(f"{name}: {kb:.1f} KB for each of {STREAMS} streams")
         with proxy("oomless", folder, engine.url, "--kv-tokens 65536 --queue-timeout 1s") as server:
             rounds = [
                 (load(server, folder, 20_000, 1000)[0], resident_kb(server.pid)) for _ in range(8)
             ]
         sizes = " ".join(f"{kb / 1024:.1f}" for _, kb in rounds)
-        print(
-            f"MiB after each round of overload, {sum(n for n, _ in rounds)} refusals in all: {sizes}"
-        )
+        print(f"MiB after each round of overload ({sum(n for n, _ in rounds)} refusals): {sizes}")
 
 
 def main() -> None:

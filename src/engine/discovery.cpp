@@ -86,7 +86,8 @@ bool says_too_long(std::string_view message) {
   const auto says = [&](std::string_view words) { return contains(message, words); };
   return says("maximum context length") || says("exceeds the available context size") ||
          says("exceeds the context length") || says("longer than the model's context length") ||
-         says("exceeds the maximum allowed length") || says("longer than the maximum model length");
+         says("exceeds the maximum allowed length") ||
+         says("longer than the maximum model length") || says("but the model takes at most");
 }
 
 std::string message_of_error(std::string_view body) {

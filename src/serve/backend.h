@@ -20,7 +20,8 @@ struct Backend {
   Backend(const Options& options, const net::Url& url)
       : upstream(url, options.upstream_key),
         scheduler(options.limits.queue),
-        kind(options.engine.value_or(engine::Kind::generic)) {}
+        kind(options.engine.value_or(engine::Kind::generic)),
+        is_new(!options.command.empty()) {}
 
   /// Whether a prompt that opens so has come here lately. With `remember`, it now has.
   [[nodiscard]] bool has_seen(std::string_view opening, bool remember);
@@ -33,7 +34,7 @@ struct Backend {
   bool has_metrics = false;
 
   std::string_view state = "the engine is starting";
-  bool is_new = false;  ///< The gateway started it, and it has not yet been ready.
+  bool is_new;  ///< The gateway started it, and it has not yet been ready.
   std::optional<Instant> hung_since;
 
   std::list<Exchange*> visitors;  ///< The requests that have been sent its way.

@@ -14,7 +14,7 @@ using namespace std::chrono_literals;
 using engine::Kind;
 using net::Task;
 
-constexpr Duration ready_interval = 500ms;
+constexpr Duration ready_interval = 1s;
 constexpr Duration waiting_interval = 100ms;
 constexpr Duration probe_timeout = 2s;
 

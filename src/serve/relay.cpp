@@ -203,7 +203,7 @@ class Relay {
       }
       if (!taken) co_return taken;
     }
-    if (!answer_.is_whole() && answer_.form().api)
+    if (!answer_.is_whole() && !has_finished_ && answer_.form().api)
       co_return upstream_failed("ended its stream early");
     co_return Granted<>();
   }
@@ -216,6 +216,8 @@ class Relay {
         return engine_error(engine::openai::error_status(*event), std::string(event->data),
                             backend_.terms.window);
       }
+      // Transformers sends no [DONE], and a generic engine may not.
+      has_finished_ |= backend_.kind >= engine::Kind::transformers && has_finish_reason(*event);
       TRY(answer_.take(*event));
     }
     if (Bytes{rest.size()} > max_reply) return upstream_failed("sent too much");
@@ -231,6 +233,7 @@ class Relay {
   std::optional<net::Connection> engine_;
   net::Head reply_;
   bool is_lines_ = false;
+  bool has_finished_ = false;
   bool was_broken_off_ = false;
 };
 

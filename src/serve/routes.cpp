@@ -47,6 +47,9 @@ constexpr auto routes = std::to_array<Route>({
     {"/api/embed", Api::ollama_embed},
     {"/api/embeddings", Api::embeddings},
     {"/v1/models"},
+    {"/v1/capacity"},
+    {"/v1/workload"},
+    {"/v1/workload/trace"},
     {"/tokenize"},
     {"/props"},
 });

@@ -74,11 +74,12 @@ def test_no_route_that_generates_goes_round_the_budget(guarded):
     server = guarded("-c 32768", "--queue-size 0 --busy-status 503")
     holder = server.hold_pool()
     body = {"prompt": "a", "input": "a", "messages": HELLO, "max_tokens": 1}
-    for path in (
+    routes = (
         "/completion /completions /v1/completions /chat/completions /api/chat /infill /responses "
         "/v1/messages /embedding /embeddings /v1/embeddings /rerank /v1/reranking "
         "/v1/audio/transcriptions /v1/%63ompletions /slots/0?action=restore /a-future-route"
-    ).split():
+    )
+    for path in routes.split():
         reply = server.post(body, path)
         assert reply.status == 503 and b"queue_full" in reply.read(), path
     assert server.post({"content": "a"}, "/tokenize").status == 200

@@ -11,6 +11,13 @@ from real_model import fetch_real_model
 
 STREAMED = {"stream": True, "stream_options": {"include_usage": True}}
 PAUSES = "oomless_pauses_total"
+THINKING_TEMPLATE = """
+{%- for m in messages %}<|im_start|>{{ m.role }}
+{% if m.reasoning_content %}<think>{{ m.reasoning_content }}</think>{% endif %}
+{{- m.content }}<|im_end|>
+{% endfor %}
+{%- if add_generation_prompt %}<|im_start|>assistant
+<think>{% if enable_thinking is false %}</think>{% endif %}{% endif %}"""
 
 
 class Heard:
@@ -34,6 +41,7 @@ def at_once(work, bodies):
         return list(pool.map(work, bodies))
 
 
+@pytest.mark.slow
 def test_four_uncapped_chats_all_start_and_each_reaches_its_window(guarded):
     server = guarded("-c 2048")
     answers = at_once(lambda body: Heard(server, body), [chat(100) for _ in range(4)])
@@ -59,10 +67,25 @@ def test_a_limit_holds_over_pauses_in_whole_replies(guarded):
         assert answer["choices"][0]["finish_reason"] == "length"
 
 
+def test_a_thought_is_continued_as_a_thought(guarded, tmp_path):
+    (tmp_path / "think.jinja").write_text(THINKING_TEMPLATE)
+    server = guarded(f"-c 768 --chat-template-file {tmp_path / 'think.jinja'}")
+    answers = at_once(lambda body: Heard(server, body), [chat(60), chat(60)])
+    assert server.metric(PAUSES) > 0
+    for answer in answers:
+        thought = "".join(c["delta"].get("reasoning_content") or "" for c in answer.choices)
+        assert len(thought) > 600 and not answer.text
+
+
 @pytest.mark.parametrize(
     ("options", "fields"),
-    [("--strict", {}), ("", {"grammar": "root ::= [a-z]+"}), ("", {"logprobs": True})],
-    ids=["strict", "grammar", "logprobs"],
+    [
+        ("--strict", {}),
+        ("", {"grammar": "root ::= [a-z]+"}),
+        ("", {"logprobs": True}),
+        ("", {"tools": [{"type": "function", "function": {"name": "f"}}]}),
+    ],
+    ids=["strict", "grammar", "logprobs", "tools"],
 )
 def test_what_is_not_paused_reserves_in_full(guarded, options, fields):
     server = guarded("-c 32768", options)

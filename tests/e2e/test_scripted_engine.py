@@ -60,6 +60,11 @@ def test_a_stream_without_its_end_never_looks_whole(engine, fronting, options, e
     gateway.wait_for(running=0)
 
 
+def test_a_generic_engine_may_end_on_its_finish_reason(engine, fronting):
+    engine.script = [event({"content": "a"}, "stop"), b""]
+    assert fronting(engine.url, GENERIC).post(chat(stream=True)).read() == engine.script[0]
+
+
 def test_an_error_before_the_first_token_has_its_status(engine, fronting):
     error = b'data: {"error":{"code":500,"message":"Compute error.","type":"server_error"}}\n\n'
     engine.script = [event({"role": "assistant"}, prompt_progress={"processed": 0}), error, b""]

@@ -93,6 +93,11 @@ std::optional<Event> take_event(std::string_view& stream) {
   }
 }
 
+bool has_finish_reason(const Event& event) {
+  json::Items choices(json::member(event.data, "choices"));
+  return choices.next() && json::is_string(json::member(choices.value(), "finish_reason"));
+}
+
 int error_status(const Event& event) {
   const auto code = json::to_integer(json::member(json::member(event.data, "error"), "code"));
   return code >= 400 && code <= 599 ? static_cast<int>(*code) : 500;

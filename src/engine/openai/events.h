@@ -42,4 +42,6 @@ struct Event {
 /// The HTTP status that an error event stands for.
 [[nodiscard]] int error_status(const Event& event);
 
+[[nodiscard]] bool has_finish_reason(const Event& event);
+
 }  // namespace oomless::engine::openai

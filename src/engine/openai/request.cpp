@@ -23,7 +23,7 @@ constexpr std::string_view size_fields =
     "max_completion_tokens max_output_tokens n_predict n n_cmpl "
     "best_of id_slot stream logprobs top_logprobs n_probs prompt_logprobs echo lora "
     "return_progress verbose response_fields options sampling_params images "
-    "truncate shift previous_response_id";
+    "truncate shift previous_response_id generation_config";
 
 /// With these, sampling depends on more than the text so far.
 constexpr std::string_view stateful_fields =
@@ -172,6 +172,20 @@ Result<> read_choices(const Fields& fields, Kind kind, Request& request) {
   return {};
 }
 
+/// Transformers passes whatever is in this string of JSON to `generate`.
+Result<> check_generation_config(std::string_view given) {
+  const std::string config = json::to_text(given);
+  for (const std::string_view name : {"num_beams", "num_return_sequences", "guidance_scale",
+                                      "penalty_alpha", "cache_implementation", "output_attentions",
+                                      "output_hidden_states", "output_logits", "output_scores"}) {
+    const std::string_view value = json::member(config, name);
+    const bool is_one = json::to_integer(value) == 1 && !name.starts_with("output_");
+    if (!is_one && !is_one_of(value, {"", "false"}))
+      return fail("'generation_config' sets '{}', whose memory cannot be priced", name);
+  }
+  return {};
+}
+
 // NOLINTNEXTLINE(misc-no-recursion): as deep as the body, which `json::validate` has bounded.
 void count_media(std::string_view parts, Request& request) {
   for (json::Items part(json::is_array(parts) ? parts : ""); part.next();) {
@@ -310,6 +324,7 @@ Result<Request> read_request(Api api, std::string_view body, Kind kind) {
         is_seeded || fields.sets_any(stateful_fields) ||
         !is_one_of(json::member(fields["response_format"], "type"), {"", "\"text\""});
   }
+  if (kind == Kind::transformers) TRY(check_generation_config(fields["generation_config"]));
   read_logprobs(fields, request);
   if (writes_nothing(api)) {
     request.limit = Tokens{};
