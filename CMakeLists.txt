@@ -14,6 +14,7 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 add_compile_options(-Wall -Wextra -Wconversion -Wshadow -Wno-missing-field-initializers)
+add_compile_options(-fno-plt)  # A request makes hundreds of calls into the standard libraries.
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # Once it inlines std::string and std::optional, g++ 12 reports overlaps and reads that are not
   # there. The sanitizer run covers both.

@@ -121,7 +121,8 @@ def compare_cpu(folder: Path) -> None:
             ratios = [a / b for a, b in zip(costs[ours], costs[peer], strict=True)]
             print(
                 f"CPU a request of {size // 1000} KB: {statistics.median(ratios):.2f} times "
-                f"nginx's {statistics.median(costs[peer]):.0f} us ({min(ratios):.2f} to {max(ratios):.2f})"
+                f"nginx's {statistics.median(costs[peer]):.0f} us "
+                f"({min(ratios):.2f} to {max(ratios):.2f})"
             )
 
 

@@ -26,15 +26,14 @@ std::string with_headers(std::initializer_list<std::string_view> first_line,
 }  // namespace
 
 std::string_view Head::header(std::string_view name) const {
-  const auto found = std::ranges::find_if(headers, [&](const Header& header) {
-    return header.name.size() == name.size() && equal_ignoring_case(header.name, name);
-  });
+  const auto found = std::ranges::find_if(
+      headers, [&](const Header& header) { return equal_ignoring_case(header.name, name); });
   return found == headers.end() ? std::string_view() : found->value;
 }
 
 std::string_view Head::path() const { return std::string_view(target).substr(0, target.find('?')); }
 
-Headers end_to_end_headers(const Head& head) {
+Headers end_to_end_headers(Headers headers) {
   static constexpr std::array<std::string_view, 12> of_one_hop{"connection",
                                                                "keep-alive",
                                                                "proxy-authenticate",
@@ -47,21 +46,19 @@ Headers end_to_end_headers(const Head& head) {
                                                                "content-length",
                                                                "expect",
                                                                "host"};
-  constexpr std::size_t room_for_more = 4;
-  const std::string_view connection = head.header("Connection");
-  const std::vector<std::string_view> listed = is_one_of(connection, {"", "keep-alive"})
-                                                   ? std::vector<std::string_view>()
-                                                   : split(connection, ',');
-  Headers kept;
-  kept.reserve(head.headers.size() + room_for_more);
-  for (const Header& header : head.headers) {
-    const auto is_it = [&](std::string_view name) {
-      return name.size() == header.name.size() && equal_ignoring_case(name, header.name);
-    };
-    if (std::ranges::none_of(of_one_hop, is_it) && std::ranges::none_of(listed, is_it, trim))
-      kept.push_back(header);
+  std::string listed;
+  for (const Header& header : headers) {
+    if (equal_ignoring_case(header.name, "Connection")) listed = header.value;
   }
-  return kept;
+  const std::vector<std::string_view> named =
+      is_one_of(listed, {"", "keep-alive"}) ? std::vector<std::string_view>() : split(listed, ',');
+  std::erase_if(headers, [&](const Header& header) {
+    const auto is_it = [&](std::string_view name) {
+      return equal_ignoring_case(name, header.name);
+    };
+    return std::ranges::any_of(of_one_hop, is_it) || std::ranges::any_of(named, is_it, trim);
+  });
+  return headers;
 }
 
 void remove_header(Headers& headers, std::string_view name) {

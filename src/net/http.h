@@ -32,7 +32,7 @@ struct Head {
 };
 
 /// The headers that a proxy passes on: all but those that describe one connection or its framing.
-[[nodiscard]] Headers end_to_end_headers(const Head& head);
+[[nodiscard]] Headers end_to_end_headers(Headers headers);
 
 void remove_header(Headers& headers, std::string_view name);
 

@@ -97,7 +97,7 @@ class Relay {
   [[nodiscard]] std::string format_head(std::size_t body_size) const {
     const net::Head& request = exchange_.head();
     const Options& options = gateway_.options;
-    net::Headers headers = net::end_to_end_headers(request);
+    net::Headers headers = net::end_to_end_headers(request.headers);
     if (answer_.ticket() != nullptr) net::remove_header(headers, "Accept-Encoding");
     net::remove_header(headers, "X-Request-Id");
     headers.push_back({"X-Request-Id", exchange_.record().id});
@@ -166,7 +166,8 @@ class Relay {
       if (!read) co_return lost(read.error());
       if (!exchange_.has_begun()) {
         drop_bodies();
-        exchange_.begin(reply_.status, net::end_to_end_headers(reply_), reply_.content_length);
+        exchange_.begin(reply_.status, net::end_to_end_headers(std::move(reply_.headers)),
+                        reply_.content_length);
       }
       exchange_.send(piece);
       answer_.note_bytes(Clock::now());
@@ -184,8 +185,7 @@ class Relay {
   }
 
   Task<Granted<>> relay_events() {
-    answer_.open(net::end_to_end_headers(reply_));
-    net::Headers().swap(reply_.headers);
+    answer_.open(net::end_to_end_headers(std::move(reply_.headers)));
     // On llama-server's own route each of several answers has a last event.
     const bool ends_once = answer_.form().api != engine::openai::Api::llama_completion;
     for (std::string stream; !engine_->body_has_ended();) {

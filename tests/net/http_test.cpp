@@ -41,7 +41,7 @@ TEST(HttpParser, AmbiguousFramingIsRefused) {
 TEST(Http, HeadersOfOneHopAreNotPassedOn) {
   const Head head{
       .headers = {{"connection", "close, X-Hop"}, {"X-Hop", "1"}, {"Host", "a"}, {"X-End", "2"}}};
-  EXPECT_EQ(format_request("GET", "/", end_to_end_headers(head)),
+  EXPECT_EQ(format_request("GET", "/", end_to_end_headers(head.headers)),
             "GET / HTTP/1.1\r\nX-End: 2\r\n\r\n");
 }
 
