@@ -44,7 +44,7 @@ Result<std::vector<std::string>> apply_config(const std::string& path,
                                               std::span<const Option> options,
                                               const std::set<std::string_view>& already) {
   const YAML::Node root = TRY(at(printable(path), parse_settings(TRY(host::read_text(path)))));
-  if (!root.IsMap() && !root.IsNull())
+  if (!root.IsMap())
     return fail("{}: it has to hold lines of the form `option: value`", printable(path));
   std::vector<std::string> command;
   std::set<std::string> seen;

@@ -58,6 +58,7 @@ def test_a_config_file_mirrors_the_flags_and_yields_to_them(launch, tiny, tmp_pa
         ("command: llama-server -m x", "a list"),
         ("listen: [a, b]", "one value"),
         ("a: [", "line 1"),
+        ("", "option: value"),
     ],
 )
 def test_a_bad_config_file_names_its_place(tmp_path, text, cause):
