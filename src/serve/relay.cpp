@@ -13,7 +13,7 @@ using net::Io;
 using net::Task;
 
 /// A whole reply up to this size is searched for its usage, and an error for its message.
-constexpr std::size_t searched_reply_bytes = std::size_t{1} << 20U;
+constexpr Bytes searched_reply{std::uint64_t{1} << 20U};
 
 /// An idle connection that the engine had closed shows as such within this time.
 constexpr Duration stale_notice = 1s;
@@ -148,8 +148,7 @@ class Relay {
   }
 
   Task<Granted<>> read_error() {
-    Io<std::string> body =
-        co_await engine_->read_body(Bytes{searched_reply_bytes}, silence_deadline());
+    Io<std::string> body = co_await engine_->read_body(searched_reply, silence_deadline());
     if (!body) co_return lost(body.error());
     answer_.note_bytes(Clock::now());
     co_return engine_error(reply_.status, std::move(*body), backend_.terms.window);
@@ -171,7 +170,7 @@ class Relay {
       }
       exchange_.send(piece);
       answer_.note_bytes(Clock::now());
-      if (answer_.form().api && kept.size() < searched_reply_bytes)
+      if (answer_.form().api && Bytes{kept.size()} < searched_reply)
         kept = kept.empty() ? std::move(piece) : std::move(kept) + piece;
       if (!exchange_.has_backlog()) continue;
       const Granted<> room = co_await exchange_.make_room();

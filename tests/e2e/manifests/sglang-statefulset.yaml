@@ -52,7 +52,7 @@ spec:
             failureThreshold: 3
           volumeMounts:
             - {name: shm, mountPath: /dev/shm}
-            - {name: models, mountPath: /root/.cache/huggingface}
+            - {name: models, mountPath: /models}
       volumes:
         - name: shm
           emptyDir: {medium: Memory, sizeLimit: 128Mi}
