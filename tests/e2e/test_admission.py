@@ -65,7 +65,7 @@ def test_a_whole_answer_stops_when_its_client_leaves(guarded):
     leaver.close()
     server.wait_for(running=1)
     server.wait_for_busy_slots(1)
-    assert "outcome=ok" not in server.log.partition("route=/v1/chat")[2].partition("\n")[0]
+    eventually(lambda: "outcome=cancelled" in server.log)
     other.close()
 
 

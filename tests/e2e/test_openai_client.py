@@ -38,7 +38,7 @@ def test_a_cancelled_stream_frees_the_engine(guarded):
         server.wait_for(running=1)
     server.wait_for(running=0)
     server.wait_for_busy_slots(0)
-    assert "outcome=cancelled" in server.log
+    eventually(lambda: "outcome=cancelled" in server.log)
 
 
 def test_the_client_retries_after_a_429(guarded):

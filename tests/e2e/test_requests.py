@@ -41,6 +41,7 @@ def test_bad_requests_get_their_4xx_and_harm_no_other(guarded):
     assert server.post({"prompt": [[]], "n": 2}, COMPLETIONS).error() == (400, "invalid_request")
     assert server.post({"messages": [{"content": "SECRET"}]}).error() == (400, "invalid_request")
     assert server.post('{"content":"SECRET', "/tokenize").error() == (400, "invalid_request")
+    eventually(lambda: server.log.count(" request=") >= len(BAD_BODIES) + 9)
     assert "SECRET" not in server.log
     assert list(events)[-1] == "[DONE]"
 
