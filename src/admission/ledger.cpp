@@ -27,13 +27,24 @@ void Ledger::reset(const Capacity& capacity) {
   }
 }
 
-std::optional<Placement> Ledger::place(const Demand& demand) const {
+std::optional<Placement> Ledger::place(const Demand& demand, bool others_wait) const {
   if (!has_room(reserved(), demand)) return std::nullopt;
   if (!capacity_.slots_keep_cells) return Placement{};
-  if (auto placement = place_in_shared_pool(demand)) return placement;
-  if (!entries_.empty()) return std::nullopt;
-  // Nothing runs, so only left-over cells are in the way, and waiting would not remove them.
-  return scrub_all();
+  std::optional<Placement> placement = place_in_shared_pool(demand);
+  if (!entries_.empty()) return placement;
+  // Nothing runs, so only left-over cells can be in the way, and waiting would not remove them.
+  if (!placement) return Placement{.scrub = used_slots()};
+  if (is_worth_scrubbing(demand, others_wait)) placement->scrub = used_slots();
+  return placement;
+}
+
+/// Where newcomers are charged for their slots' old cells, slots that may be full would let only
+/// one request run at a time. Scrubbing ends that, but loses the prompts that are not yet saved.
+bool Ledger::is_worth_scrubbing(const Demand& demand, bool others_wait) const {
+  const Tokens half = capacity_.pool / 2;
+  if (capacity_.lone_prompt_starts_at_once || demand.slot || largest_left_overs(1) <= half)
+    return false;
+  return (others_wait && demand.prompt <= half) || std::ranges::none_of(slots_, &Slot::unsaved);
 }
 
 std::optional<Placement> Ledger::place_in_shared_pool(const Demand& demand) const {
@@ -55,12 +66,12 @@ std::optional<Placement> Ledger::place_in_shared_pool(const Demand& demand) cons
   return std::nullopt;
 }
 
-Placement Ledger::scrub_all() const {
-  Placement placement;
+std::vector<SlotId> Ledger::used_slots() const {
+  std::vector<SlotId> used;
   for (SlotId slot = 0; slot < slots_.size(); ++slot) {
-    if (slots_[slot].left_over > scrubbed_cells) placement.scrub.push_back(slot);
+    if (slots_[slot].left_over > scrubbed_cells) used.push_back(slot);
   }
-  return placement;
+  return used;
 }
 
 std::vector<SlotId> Ledger::free_slots_by_preference(const Demand& demand) const {

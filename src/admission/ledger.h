@@ -31,7 +31,7 @@ class Ledger {
   void reset(const Capacity& capacity);
 
   /// Where `demand` can start now without putting any request at risk.
-  [[nodiscard]] std::optional<Placement> place(const Demand& demand) const;
+  [[nodiscard]] std::optional<Placement> place(const Demand& demand, bool others_wait) const;
 
   void reserve(RequestId id, const Demand& demand, const Placement& placement);
   void note_progress(RequestId id, Progress progress);
@@ -75,7 +75,8 @@ class Ledger {
   [[nodiscard]] bool slots_are_known() const;
   [[nodiscard]] std::vector<SlotId> free_slots_by_preference(const Demand& demand) const;
   [[nodiscard]] std::optional<Placement> place_in_shared_pool(const Demand& demand) const;
-  [[nodiscard]] Placement scrub_all() const;
+  [[nodiscard]] bool is_worth_scrubbing(const Demand& demand, bool others_wait) const;
+  [[nodiscard]] std::vector<SlotId> used_slots() const;
 
   Capacity capacity_;
   std::map<RequestId, Entry> entries_;

@@ -14,6 +14,9 @@ constexpr double slow_seconds_an_output_token = 0.25;
 /// Deep contexts and full batches are slower than the mean.
 constexpr double slowdown = 5;
 
+/// A prompt that was timed by its bytes may have had this many for each token.
+constexpr double bytes_a_token = 4;
+
 void blend(std::optional<double>& mean, double sample) {
   constexpr double weight_of_latest = 0.2;
   mean = mean.value_or(sample) + weight_of_latest * (sample - mean.value_or(sample));
@@ -34,14 +37,23 @@ void Pace::learn_run(Tokens output, Duration time) {
   if (runs_.size() > remembered_runs) runs_.pop_front();
 }
 
+void Pace::learn_first_token(Tokens prompt, Duration time) {
+  slowest_seconds_a_prompt_token_ =
+      std::max(slowest_seconds_a_prompt_token_, to_seconds(time) / real(prompt));
+  ++first_tokens_;
+}
+
 std::optional<double> Pace::seconds_to_read(Tokens prompt) const {
   if (!seconds_a_prompt_token_) return std::nullopt;
   return *seconds_a_prompt_token_ * real(prompt);
 }
 
 double Pace::most_seconds_for(Tokens prompt, Tokens output) const {
+  const double untimed = first_tokens_ < remembered_runs
+                             ? slow_seconds_a_prompt_token
+                             : slowest_seconds_a_prompt_token_ * bytes_a_token;
   return slowdown *
-         (seconds_a_prompt_token_.value_or(slow_seconds_a_prompt_token) * real(prompt) +
+         (seconds_a_prompt_token_.value_or(untimed) * real(prompt) +
           seconds_an_output_token_.value_or(slow_seconds_an_output_token) * real(output));
 }
 

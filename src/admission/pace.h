@@ -13,6 +13,9 @@ class Pace {
   void learn_prefill(Tokens prompt, Duration time);
   void learn_run(Tokens output, Duration time);
 
+  /// For a long prompt that may have been cached, or whose size is only a bound.
+  void learn_first_token(Tokens prompt, Duration time);
+
   /// Nothing until a long prompt has been timed.
   [[nodiscard]] std::optional<double> seconds_to_read(Tokens prompt) const;
 
@@ -29,6 +32,8 @@ class Pace {
   std::optional<double> seconds_an_output_token_;
   std::optional<double> run_seconds_;
   std::deque<Duration> runs_;
+  double slowest_seconds_a_prompt_token_ = 0;
+  std::size_t first_tokens_ = 0;
 };
 
 }  // namespace oomless::admission

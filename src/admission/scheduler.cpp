@@ -162,13 +162,14 @@ bool Scheduler::try_to_admit(Request& request) {
   if (!ledger_.has_room(ledger_.reserved(), *demand) || is_paced(request)) return false;
   if (demand->growth == Growth::leased) demand = lease_for(request);
   if (!demand) return false;
+  const bool others_wait = queue_.size() > 1;
   std::optional<Placement> placement;
   if (request.keeps_its_cells && request.placement.slot) {
     Demand in_place = *demand;
     in_place.slot = request.placement.slot;
-    placement = ledger_.place(in_place);
+    placement = ledger_.place(in_place, others_wait);
   }
-  if (!placement) placement = ledger_.place(*demand);
+  if (!placement) placement = ledger_.place(*demand, others_wait);
   if (!placement) return false;
 
   placement->reserved = demand->need;
@@ -256,6 +257,10 @@ void Scheduler::note_progress(RequestId id, Progress progress, Instant now) {
   last_progress_ = now;
   if (progress <= request.progress) return;
   request.progress = progress;
+  if (progress == Progress::decoding && request.demand.reports_each_token &&
+      request.demand.prompt > short_prompt) {
+    pace_.learn_first_token(request.demand.prompt, now - request.admitted_at);
+  }
   if (progress == Progress::decoding && reading_.erase(id) > 0) {
     const Duration time = now - request.admitted_at;
     if (!request.demand.probably_cached) pace_.learn_prefill(request.demand.prompt, time);

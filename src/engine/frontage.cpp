@@ -113,7 +113,13 @@ bool takes_no_slot(std::string_view path) {
              "/ping /abort_request /abort_requests /parse_function_call /separate_reasoning "
              "/wake_up /resume /continue_generation",
              path) ||
-         path.starts_with("/api/blobs/") || path.ends_with("/render") || path.ends_with("/cancel");
+         is_upload(Kind::ollama, path) ||
+         is_one_of(path, {"/v1/chat/completions/render", "/v1/completions/render"}) ||
+         (path.starts_with("/v1/responses/") && path.ends_with("/cancel"));
+}
+
+bool is_upload(Kind kind, std::string_view path) {
+  return kind == Kind::ollama && path.starts_with("/api/blobs/");
 }
 
 bool is_public_path(Kind kind, std::string_view path) {

@@ -30,6 +30,9 @@ struct Frontage {
 /// Whether a POST to `path` is known to leave every engine's KV pool alone.
 [[nodiscard]] bool takes_no_slot(std::string_view path);
 
+/// Whether a request for `path` carries a model's file, which is too large to hold.
+[[nodiscard]] bool is_upload(Kind kind, std::string_view path);
+
 /// Whether the engine answers `path` without a key.
 [[nodiscard]] bool is_public_path(Kind kind, std::string_view path);
 

@@ -1,5 +1,7 @@
 #include "serve/answer.h"
 
+#include <utility>
+
 namespace oomless::serve {
 
 using admission::Progress;
@@ -21,6 +23,7 @@ void Answer::open(net::Headers headers) {
 
 Granted<> Answer::take(const Event& event) {
   is_whole_ |= event.is_last;
+  has_advanced_ |= event.type != Event::Type::comment;
   if (event.type == Event::Type::progress) {
     progress_ = std::max(progress_, Progress::prefilling);
     if (is_continued_) exchange_.keep_alive();
@@ -53,7 +56,7 @@ Granted<> Answer::add(std::string_view data, std::string_view text) {
 }
 
 void Answer::deliver() {
-  if (ticket_ != nullptr) {
+  if (std::exchange(has_advanced_, false) && ticket_ != nullptr) {
     const Instant now = Clock::now();
     std::optional<Duration>& first_token = exchange_.record().first_token;
     if (progress_ == Progress::decoding && !first_token) first_token = now - exchange_.arrival();

@@ -67,6 +67,7 @@ class Answer {
   std::optional<engine::openai::Usage> usage_;
   Tokens events_;
   admission::Progress progress_ = admission::Progress::sent;
+  bool has_advanced_ = false;  ///< Since the ticket was last told.
   bool is_whole_ = false;
   bool is_continued_ = false;
 };

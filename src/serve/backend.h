@@ -26,16 +26,21 @@ struct Backend {
   /// Whether a prompt that opens so has come here lately. With `remember`, it now has.
   [[nodiscard]] bool has_seen(std::string_view opening, bool remember);
 
+  /// Whether it has just answered several requests in a row with 500.
+  [[nodiscard]] bool is_failing(Instant now) const;
+
   Upstream upstream;
   admission::Scheduler scheduler;
   engine::Kind kind;
-  Terms terms;                 ///< Those of the engine when it was last ready.
-  bool has_own_window = true;  ///< `terms.window` is the engine's, which it enforces itself.
+  Terms terms;  ///< Those of the engine when it was last ready.
   bool has_metrics = false;
 
   std::string_view state = "the engine is starting";
-  bool is_new;  ///< The gateway started it, and it has not yet been ready.
+  bool is_new;             ///< The gateway started it, and it has not yet been ready.
+  bool was_ready = false;  ///< Ever, over all its restarts.
   std::optional<Instant> hung_since;
+  std::uint32_t failures = 0;  ///< Answers of 500, since the last good one.
+  Instant last_failure;
 
   std::list<Exchange*> visitors;  ///< The requests that have been sent its way.
 

@@ -36,8 +36,8 @@ Tokens most_tokens_in(std::string_view text) {
 
 std::vector<PromptSize> bound_prompts(const Terms& terms, const Request& request) {
   const Tokens unseen = request.has_history
-                            ? terms.window
-                            : terms.image_tokens.value_or(terms.window) * request.media;
+                            ? terms.own_window
+                            : terms.image_tokens.value_or(terms.own_window) * request.media;
   const auto bound = [&](Tokens tokens) {
     return PromptSize{tokens + unseen, PromptSize::Is::at_most};
   };
@@ -141,8 +141,8 @@ Task<Granted<std::vector<PromptSize>>> size_prompts(Backend& backend, Exchange& 
     sizes = bound_prompts(backend.terms, request);
     const bool can_count = engine::reserves_gpus(backend.kind) && is_countable &&
                            sizes.size() == 1 && request.media == 0;
-    if (!can_count ||
-        (backend.has_own_window && has_room_to_spare(backend, request, sizes.front().tokens)))
+    if (!can_count || (backend.terms.own_window == backend.terms.window &&
+                       has_room_to_spare(backend, request, sizes.front().tokens)))
       co_return sizes;
   }
   Counter counter(backend, exchange);

@@ -97,6 +97,11 @@ class Inquiry {
                       "assumed; if each has its own (-np without -kvu), pass --kv-tokens {}",
                       (properties->window * properties->slots).value));
     }
+    if (!is_wrapped && findings_.terms.growth == admission::Growth::leased) {
+      said.emplace_back(
+          "llama-server is assumed to have no grammar, schema or seed among its flags; if it has, "
+          "pass --strict");
+    }
     if (is_wrapped && limits.kv_tokens > pool)
       said.push_back(fmt::format(
           "--kv-tokens is more than the engine's pool of {}: it can overflow", pool.value));

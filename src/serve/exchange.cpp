@@ -23,6 +23,13 @@ constexpr Bytes trusted_length = mebibytes(1);
 /// An idle stream keeps no buffer larger than this.
 constexpr std::size_t kept_backlog_bytes = 1024;
 
+/// A body that takes longer than this arrives slowly.
+constexpr Duration quick_upload = std::chrono::seconds(1);
+
+Duration time_allowed_for(Bytes piece) {
+  return std::chrono::microseconds(piece.value * 1'000'000 / least_body_rate.value);
+}
+
 Refused too_large(Bytes limit) {
   return refused(413, "request_too_large",
                  fmt::format("The request's body is over the limit of {}.", format_size(limit)));
@@ -48,30 +55,55 @@ bool is_line_stream(const net::Headers& headers) {
   return has_type(headers, "application/x-ndjson");
 }
 
-Task<Granted<>> Exchange::read_body(const Limits& limits) {
+Task<Granted<>> Exchange::invite_body() {
+  if (!equal_ignoring_case(head_.header("Expect"), "100-continue")) co_return Granted<>();
+  const Io<> sent = co_await client_.write("HTTP/1.1 100 Continue\r\n\r\n", "", write_patience);
+  co_return sent ? Granted<>() : client_left();
+}
+
+Task<Granted<>> Exchange::read_body(const Options& options) {
+  const Limits& limits = options.limits;
   if (head_.content_length > limits.max_body.value) co_return too_large(limits.max_body);
-  if (!client_.body_has_ended() && equal_ignoring_case(head_.header("Expect"), "100-continue")) {
-    const Io<> sent = co_await client_.write("HTTP/1.1 100 Continue\r\n\r\n", "", write_patience);
-    if (!sent) co_return client_left();
+  if (has_unread_body() && !head_.header("Expect").empty()) {
+    const Granted<> invited = co_await invite_body();
+    if (!invited) co_return invited;
   }
   Allowance::Share upload(holdings_.uploads);
   if (head_.content_length) body_.reserve(std::min(*head_.content_length, trusted_length.value));
-  for (Instant last = arrival_; !client_.body_has_ended(); last = Clock::now()) {
-    const Instant by_rate = arrival_ + std::chrono::seconds(body_.size() / least_body_rate.value);
-    const Io<> read =
-        co_await client_.read_some_body(body_, std::min(last, by_rate) + body_patience);
-    record_.received = Bytes{body_.size()};
-    if (!read) co_return unreadable(read.error());
-    if (body_.size() > limits.max_body.value) co_return too_large(limits.max_body);
-    if (!body_share_.resize(body_.size()) ||
-        (!client_.body_has_ended() && !upload.resize(body_.size()))) {
-      co_return refused(429, "queue_full",
+  const Instant slow_from = arrival_ + quick_upload;
+  bool is_slow = false;
+  for (Instant due = arrival_ + body_patience; has_unread_body();) {
+    const Io<> read = co_await client_.read_some_body(body_, is_slow ? due : slow_from);
+    if (!read && (is_slow || read.error() != Fault::timeout)) co_return unreadable(read.error());
+    const Bytes piece = Bytes{body_.size()} - std::exchange(record_.received, Bytes{body_.size()});
+    if (record_.received > limits.max_body) co_return too_large(limits.max_body);
+    bool has_room = body_share_.resize(body_.size());
+    if (has_unread_body()) {
+      // A quick start earns no more than the usual patience.
+      const Instant now = Clock::now();
+      due = std::min(due + time_allowed_for(piece), now + body_patience);
+      is_slow = !read || now >= slow_from;
+      if (is_slow && record_.received > small_holding) has_room &= upload.resize(body_.size());
+    }
+    if (!has_room) {
+      co_return refused(options.conventions.busy_status, "queue_full",
                         fmt::format("The requests that are waiting fill the queue's {}.",
                                     format_size(limits.queue_bytes)));
     }
   }
   arrival_ = Clock::now();  // A slow upload is not time in the queue.
   co_return Granted<>();
+}
+
+Task<Granted<>> Exchange::read_piece(std::string& piece) {
+  if (!std::exchange(has_dropped_body_, true)) {
+    const Granted<> invited = co_await invite_body();
+    if (!invited) co_return invited;
+  }
+  piece.clear();
+  const Io<> read = co_await client_.read_some_body(piece, Clock::now() + body_patience);
+  record_.received += Bytes{piece.size()};
+  co_return read ? Granted<>() : unreadable(read.error());
 }
 
 void Exchange::drop_body() {

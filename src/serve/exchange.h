@@ -20,7 +20,7 @@ struct Holdings {
         uploads(std::max(limits.queue_bytes / 2, limits.max_body).value) {}
 
   Allowance bodies;
-  Allowance uploads;  ///< The bodies that are still arriving, which must leave room for the others.
+  Allowance uploads;  ///< The bodies that arrive slowly, which must leave room for the others.
   Allowance backlogs{max_backlogs.value};
 };
 
@@ -55,7 +55,11 @@ class Exchange {
   /// The response is also written to `copy`, as far as `limit`.
   void copy_to(Copy* copy, Bytes limit = {});
 
-  net::Task<Granted<>> read_body(const Limits& limits);
+  net::Task<Granted<>> read_body(const Options& options);
+
+  /// For a body that is passed on as it arrives, in place of `read_body`. It cannot be sent twice.
+  net::Task<Granted<>> read_piece(std::string& piece);
+  [[nodiscard]] bool has_unread_body() const { return !client_.body_has_ended(); }
   [[nodiscard]] std::string_view body() const { return body_; }
 
   /// Frees the body, once the engine has it.
@@ -109,6 +113,9 @@ class Exchange {
   enum class State { unanswered, begun, ended, broken };
 
   [[nodiscard]] net::Headers local_headers(std::string_view content_type) const;
+
+  /// Asks for the body, of a client that waits to be asked.
+  net::Task<Granted<>> invite_body();
 
   /// Sends what the client can take now. False if it has gone.
   bool push();

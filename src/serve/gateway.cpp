@@ -18,6 +18,12 @@ bool Backend::has_seen(std::string_view opening, bool remember) {
   return seen;
 }
 
+bool Backend::is_failing(Instant now) const {
+  constexpr std::uint32_t telling_failures = 3;
+  constexpr Duration remembered_for = std::chrono::seconds(5);
+  return failures >= telling_failures && now - last_failure < remembered_for;
+}
+
 Gateway::Gateway(Options given)
     : options(std::move(given)),
       holdings(options.limits),
@@ -59,6 +65,9 @@ Backend* Gateway::choose(std::string_view opening, std::span<Backend* const> tri
     constexpr double worth_of_a_cached_prompt = 0.25;
     if (backend.scheduler.waiting() == 0 && backend.has_seen(opening, false))
       load -= worth_of_a_cached_prompt;
+    // It looks idle, since it fails at once.
+    constexpr double cost_of_failing = 1000;
+    if (backend.failures > 0 && backend.is_failing(Clock::now())) load += cost_of_failing;
     if (best != nullptr && load >= least) continue;
     best = &backend;
     least = load;

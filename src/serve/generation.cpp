@@ -25,12 +25,16 @@ class Visit {
   std::list<Exchange*>::iterator place_;
 };
 
-/// Holds a route that is not priced to `--max-output`.
+/// Holds a route that is not priced to `--max-output`. Where it is not known which field the route
+/// reads, only a request for more can be refused.
 Granted<std::optional<std::string>> capped_body(const Terms& terms, std::string_view body,
-                                                std::string_view limit_field) {
-  if (!terms.max_output || limit_field.empty()) return std::nullopt;
-  if (!json::is_object(trim(body)))
+                                                const Purpose& purpose) {
+  const std::string_view limit_field = purpose.limit_field;
+  if (!terms.max_output || !purpose.takes_a_turn) return std::nullopt;
+  if (!json::validate(body) || !json::is_object(trim(body))) {
+    if (limit_field.empty()) return std::nullopt;
     return invalid_request("The request's body must be a JSON object.");
+  }
   std::vector<json::Edit> edits;
   Tokens limit = *terms.max_output;
   for (const std::string_view field : {"max_tokens", "max_completion_tokens", "n_predict"}) {
@@ -39,13 +43,14 @@ Granted<std::optional<std::string>> capped_body(const Terms& terms, std::string_
     TRY(check_output_cap(terms, field, limit));
     edits.push_back({field, ""});
   }
+  if (limit_field.empty()) return std::nullopt;
   edits.push_back({limit_field, std::to_string(limit.value)});
   return json::edited(body, edits);
 }
 
 Task<Granted<>> run_unpriced(Gateway& gateway, Backend& backend, Exchange& exchange,
                              const Purpose& purpose, const admission::Standing& standing) {
-  auto body = capped_body(backend.terms, exchange.body(), purpose.limit_field);
+  auto body = capped_body(backend.terms, exchange.body(), purpose);
   if (!body) co_return Refused(body.error());
   std::optional<admission::Ticket> ticket;
   if (purpose.takes_a_turn) {
@@ -61,8 +66,10 @@ Task<Granted<>> run_unpriced(Gateway& gateway, Backend& backend, Exchange& excha
   co_return carried ? answer.conclude() : carried;
 }
 
-bool another_may_serve(const Refusal& refusal) {
-  return refusal.status == 502 || refusal.status == 503 ||
+/// A 500 may be the request's own fault, so it goes to only one other engine.
+bool another_may_serve(const Refusal& refusal, bool is_first_try) {
+  return (refusal.status == 500 && is_first_try) || refusal.status == 502 ||
+         refusal.status == 503 ||
          is_one_of(refusal.code, {"queue_full", "context_length_exceeded"});
 }
 
@@ -97,8 +104,13 @@ Task<Granted<>> dispatch(Gateway& gateway, Exchange& exchange, const Purpose& pu
     } else {
       result = co_await run_unpriced(gateway, *backend, exchange, purpose, *standing);
     }
+    if (result && purpose.api) backend->failures = 0;
+    if (!result && result.error().status == 500) {
+      ++backend->failures;
+      backend->last_failure = Clock::now();
+    }
     if (result || exchange.has_begun() || exchange.has_dropped_body() ||
-        !another_may_serve(result.error()))
+        !another_may_serve(result.error(), tried.empty()))
       co_return result;
     tried.push_back(backend);
   }

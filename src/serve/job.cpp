@@ -29,7 +29,7 @@ constexpr double trial_share = 0.99;
 Task<Granted<>> Job::run(const admission::Standing& standing) {
   Granted<> step = check_output_cap(backend_.terms, request_.limit_field, request_.limit);
   if (step && backend_.kind == Kind::ollama)
-    step = check_reload(gateway_.options, backend_, request_);
+    step = check_options(gateway_.options, backend_, request_);
   if (!step) co_return step;
   const Granted<std::vector<PromptSize>> sizes =
       co_await size_prompts(backend_, exchange_, request_);
@@ -41,7 +41,8 @@ Task<Granted<>> Job::run(const admission::Standing& standing) {
   ticket_.emplace(join_queue(backend_, exchange_, demand, standing));
   step = co_await wait_for_turn(gateway_, backend_, exchange_, *ticket_);
   if (step && backend_.kind == Kind::ollama)
-    step = co_await check_fit(backend_, exchange_, request_, *sizes, price_.limit);
+    step =
+        co_await check_fit(gateway_.options, backend_, exchange_, request_, *sizes, price_.limit);
   if (!step) co_return step;
 
   answer_.emplace(exchange_, &*ticket_, form_);

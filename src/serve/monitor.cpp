@@ -40,8 +40,22 @@ class Monitor {
 
   /// For an engine that has requests, or may have them.
   Task<> check() {
-    const auto reply = co_await backend_.upstream.call(waiter_, engine::probe_route(backend_.kind),
-                                                       "", Clock::now() + probe_timeout);
+    net::Io<Upstream::Reply> reply = co_await probe();
+    // One lost connection should not fail the requests that wait.
+    if (reply ? reply->status != 200 : reply.error() != net::Fault::timeout) {
+      co_await waiter_.pause(waiting_interval);
+      reply = co_await probe();
+    }
+    // Bad requests bring about a 500 too, so it is asked for a token with a good one.
+    if (backend_.is_failing(Clock::now()) && can_be_asked() && backend_.scheduler.is_open() &&
+        backend_.scheduler.ledger().running() == 0) {
+      const std::optional<int> status = co_await ask_for_token();
+      backend_.failures = 0;
+      if (status >= 500) {
+        give_up_requests(Clock::now());
+        co_return;
+      }
+    }
     const Instant now = Clock::now();
     const admission::Scheduler& scheduler = backend_.scheduler;
     if (reply || reply.error() != net::Fault::timeout) last_answer_ = now;
@@ -67,21 +81,34 @@ class Monitor {
     tl::expected<Findings, Setback> found =
         co_await discover(gateway_.options, backend_.upstream, waiter_);
     if (!found) {
-      if (!was_ready_ && !found.error().advice.empty()) {
-        gateway_.outcome = fail("{}", found.error().advice);
-        gateway_.stopping = true;
-      }
+      if (!backend_.was_ready && !found.error().advice.empty()) advise(found.error().advice);
       if (!backend_.hung_since && backend_.state != silent_state) close(found.error().state);
       co_return;
     }
     if (backend_.hung_since) {
-      const bool works = co_await generates(*found);
+      model_ = found->model;
+      const bool works = co_await generates();
       if (!works) co_return;
     }
     open(*found);
   }
 
  private:
+  Task<net::Io<Upstream::Reply>> probe() {
+    co_return co_await backend_.upstream.call(waiter_, engine::probe_route(backend_.kind), "",
+                                              Clock::now() + probe_timeout);
+  }
+
+  /// For an upstream that waiting will not mend. Beside others, it must not end the gateway.
+  void advise(const std::string& advice) {
+    if (gateway_.backends.size() == 1) {
+      gateway_.outcome = fail("{}", advice);
+      gateway_.stopping = true;
+    } else if (std::exchange(advice_, advice) != advice) {
+      log_warning(advice);
+    }
+  }
+
   [[nodiscard]] Duration stall_timeout() const {
     const bool loads_late = backend_.kind == Kind::ollama || backend_.kind == Kind::transformers;
     return gateway_.options.limits.stall_timeout.value_or(loads_late ? load_timeout
@@ -92,17 +119,26 @@ class Monitor {
     return gateway_.backends.size() > 1 ? backend_.upstream.url().to_string() + " is " : "";
   }
 
-  /// An engine that cannot be asked for a token is tried again with real requests, ever more
-  /// rarely.
-  Task<bool> generates(const Findings& found) {
-    if (backend_.scheduler.ledger().running() > 0) co_return false;
-    if (found.kind != Kind::llama_cpp && found.model.empty())
-      co_return Clock::now() - *backend_.hung_since >= probation_;
+  [[nodiscard]] bool can_be_asked() const {
+    return backend_.kind == Kind::llama_cpp || !model_.empty();
+  }
+
+  /// The status of its answer, if one comes in time.
+  Task<std::optional<int>> ask_for_token() {
     const std::string body = fmt::format(R"({{"model":{},"prompt":"a","max_tokens":1}})",
-                                         found.model.empty() ? "\"\"" : found.model);
+                                         model_.empty() ? "\"\"" : model_);
     const auto reply = co_await backend_.upstream.call(waiter_, "/v1/completions", body,
                                                        Clock::now() + first_probation);
-    co_return reply && reply->status < 500;
+    co_return reply ? std::optional(reply->status) : std::nullopt;
+  }
+
+  /// An engine that cannot be asked for a token is tried again with real requests, ever more
+  /// rarely.
+  Task<bool> generates() {
+    if (backend_.scheduler.ledger().running() > 0) co_return false;
+    if (!can_be_asked()) co_return Clock::now() - *backend_.hung_since >= probation_;
+    const std::optional<int> status = co_await ask_for_token();
+    co_return status&&* status < 500;
   }
 
   void open(const Findings& found) {
@@ -111,7 +147,7 @@ class Monitor {
     backend_.scheduler.open(capacity);
     backend_.kind = found.kind;
     backend_.terms = found.terms;
-    backend_.has_own_window = found.own_window == found.terms.window;
+    model_ = found.model;
     backend_.has_metrics = found.has_metrics;
     backend_.is_new = false;
     backend_.state = "the engine is ready";
@@ -122,7 +158,7 @@ class Monitor {
         "{}ready: a pool of {} tokens, {} in one request, {} sequences at once, in {}", label(),
         format_count(capacity.pool.value), format_count(found.terms.window.value), capacity.slots,
         found.kind == Kind::generic ? "a generic engine" : engine::name_of(found.kind)));
-    if (std::exchange(was_ready_, true)) return;
+    if (std::exchange(backend_.was_ready, true)) return;
     for (const std::string& assumption : found.assumptions) log_info(assumption);
     if (own_window_ > Tokens{} && gateway_.options.limits.max_context > own_window_) {
       log_warning(fmt::format("--max-context is more than the engine's window, so {} applies",
@@ -162,7 +198,8 @@ class Monitor {
   Instant last_answer_;
   Instant opened_;
   Duration probation_{};
-  bool was_ready_ = false;
+  std::string model_;  ///< As JSON. Empty where the engine names none.
+  std::string advice_;
 };
 
 }  // namespace

@@ -21,6 +21,13 @@ std::string model_of(const Request& request) {
   return json::to_text(json::member(request.body, "model"));
 }
 
+/// A limit of which Ollama itself takes no notice.
+std::optional<Tokens> ignored_limit(const Request& request) {
+  const auto asked = json::to_integer(json::member(request.body, "max_completion_tokens"));
+  if (is_ollamas(request.api) || request.limit || asked <= 0) return std::nullopt;
+  return Tokens{static_cast<std::uint64_t>(*asked)};
+}
+
 /// Zero where it is not known.
 Tokens known_context(const Backend& backend, const std::string& model) {
   const auto found = backend.contexts.find(model);
@@ -31,7 +38,8 @@ Tokens known_context(const Backend& backend, const std::string& model) {
 
 }  // namespace
 
-Granted<> check_reload(const Options& options, const Backend& backend, const Request& request) {
+Granted<> check_options(const Options& options, const Backend& backend, const Request& request) {
+  TRY(check_output_cap(backend.terms, "max_completion_tokens", ignored_limit(request)));
   const std::string_view given = json::member(request.body, "options");
   const auto number = [&](std::string_view name) {
     return parse_number<double>(json::member(given, name)).value_or(0);
@@ -55,18 +63,17 @@ Granted<> check_reload(const Options& options, const Backend& backend, const Req
                          "num_ctx");
 }
 
-net::Task<Granted<>> check_fit(Backend& backend, Exchange& exchange, const Request& request,
-                               std::span<const PromptSize> bounds, std::optional<Tokens>& limit) {
+net::Task<Granted<>> check_fit(const Options& options, Backend& backend, Exchange& exchange,
+                               const Request& request, std::span<const PromptSize> bounds,
+                               std::optional<Tokens>& limit) {
   if (is_ollamas(request.api)) co_return Granted<>();
-  // Ollama itself takes no notice of this one.
-  if (const auto asked = json::to_integer(json::member(request.body, "max_completion_tokens"));
-      asked > 0 && !request.limit) {
-    limit = std::min(limit.value_or(Tokens::max()), Tokens{static_cast<std::uint64_t>(*asked)});
-  }
+  if (const std::optional<Tokens> asked = ignored_limit(request))
+    limit = std::min(limit.value_or(Tokens::max()), *asked);
+  const Tokens cap = options.limits.max_context.value_or(Tokens::max());
   const std::string model = model_of(request);
   const Tokens output = limit.value_or(request.limit.value_or(Tokens::max()));
   const Tokens bound = std::ranges::max(bounds, {}, &PromptSize::tokens).tokens;
-  if (bound + output <= known_context(backend, model)) co_return Granted<>();
+  if (bound + output <= std::min(known_context(backend, model), cap)) co_return Granted<>();
 
   const engine::ollama::Rehearsal rehearsal = engine::ollama::rehearsal_of(request);
   Io<Upstream::Reply> read = co_await backend.upstream.call(
@@ -78,7 +85,7 @@ net::Task<Granted<>> check_fit(Backend& backend, Exchange& exchange, const Reque
   const std::optional<Tokens> loaded = engine::ollama::loaded_context(running->body, model);
   if (backend.contexts.size() == max_contexts) backend.contexts.clear();
   if (loaded) backend.contexts[model] = {*loaded, Clock::now()};
-  const Tokens window = loaded.value_or(backend.terms.window);
+  const Tokens window = std::min(loaded.value_or(backend.terms.window), cap);
   if (read->status != 200) co_return engine_error(read->status, std::move(read->body), window);
   if (writes_nothing(request.api)) co_return Granted<>();
 

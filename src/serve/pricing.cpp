@@ -37,8 +37,9 @@ Granted<> check_prompt(const Terms& terms, const Request& request, PromptSize pr
 
 /// The limit that the engine will apply if the request is sent as it is.
 Tokens engine_limit(const Terms& terms, const Request& request) {
+  const Tokens usual = request.default_limit.value_or(terms.default_limit.value_or(Tokens::max()));
   // Even a limit of zero yields a token.
-  return std::max(request.limit.value_or(terms.default_limit.value_or(Tokens::max())), Tokens{1});
+  return std::max(request.limit.value_or(usual), Tokens{1});
 }
 
 /// For an engine that cannot count: prompts are upper bounds, which must refuse nothing.
@@ -47,8 +48,8 @@ Price price_by_bound(const Terms& terms, const Request& request,
   Price price;
   admission::Demand& demand = price.demand;
   for (const PromptSize& prompt : prompts) {
-    demand.prompt += std::min(prompt.tokens, terms.window);
-    demand.need += std::min(prompt.tokens + limit, terms.window) * request.choices;
+    demand.prompt += std::min(prompt.tokens, terms.own_window);
+    demand.need += std::min(prompt.tokens + limit, terms.own_window) * request.choices;
   }
   demand.need = std::min(demand.need, terms.capacity.pool);
   demand.prompt = std::min(demand.prompt, demand.need);
@@ -137,11 +138,17 @@ Granted<Price> price_in_pool(const Terms& terms, const Request& request,
 }
 
 Granted<Bytes> price_outside_pool(const Terms& terms, const Request& request,
-                                  const admission::Demand& demand) {
+                                  std::span<const PromptSize> prompts, const Price& price) {
+  const Tokens limit = price.limit.value_or(engine_limit(terms, request));
+  Tokens output;
+  for (const PromptSize& prompt : prompts) {
+    const Tokens least = prompt.is == PromptSize::Is::at_most ? Tokens{} : prompt.tokens;
+    output += std::min(limit, terms.own_window - least) * request.choices;
+  }
   const Bytes budget = terms.capacity.scratch;
-  const Bytes logprobs = (request.stream ? streamed_logprob : whole_logprob) *
-                             (demand.need - demand.prompt).value * request.logprobs +
-                         whole_logprob * demand.prompt.value * request.prompt_logprobs;
+  const Bytes logprobs =
+      (request.stream ? streamed_logprob : whole_logprob) * output.value * request.logprobs +
+      whole_logprob * price.demand.prompt.value * request.prompt_logprobs;
   if (logprobs > budget) {
     return invalid_request(fmt::format("These logprobs could take {} of the server's memory, and "
                                        "it allows {}. Ask for fewer, or for a shorter answer.",
@@ -166,7 +173,7 @@ Granted<> check_output_cap(const Terms& terms, std::string_view field,
 Granted<Price> price(const Terms& terms, const Request& request,
                      std::span<const PromptSize> prompts) {
   Price price = TRY(price_in_pool(terms, request, prompts));
-  price.demand.scratch = TRY(price_outside_pool(terms, request, price.demand));
+  price.demand.scratch = TRY(price_outside_pool(terms, request, prompts, price));
   return price;
 }
 

@@ -46,9 +46,11 @@ class Relay {
 
   Task<Granted<>> run() {
     Io<> asked = net::fault(Fault::closed);
-    if (std::optional<net::Socket> idle = backend_.upstream.take_idle()) {
+    const bool is_upload = exchange_.has_unread_body();
+    if (std::optional<net::Socket> idle =
+            is_upload ? std::nullopt : backend_.upstream.take_idle()) {
       engine_.emplace(std::move(*idle), exchange_.waiter());
-      asked = co_await ask(/*may_be_stale=*/true);
+      asked = co_await ask(/*may_be_stale=*/true, /*is_sent=*/false);
     }
     if (!asked && asked.error() == Fault::closed && !exchange_.has_dropped_body() &&
         !(engine_ && engine_->has_input())) {
@@ -57,7 +59,11 @@ class Relay {
           co_await backend_.upstream.connect(exchange_.waiter(), silence_deadline());
       if (!socket) co_return unreachable(socket.error(), exchange_);
       engine_.emplace(std::move(*socket), exchange_.waiter());
-      asked = co_await ask(/*may_be_stale=*/false);
+      if (is_upload) {
+        const Granted<> sent = co_await pass_on_upload();
+        if (!sent) co_return sent;
+      }
+      asked = co_await ask(/*may_be_stale=*/false, /*is_sent=*/is_upload);
     }
     if (!asked) co_return lost(asked.error());
     if (reply_.status >= 400 && answer_.form().api) co_return co_await read_error();
@@ -71,7 +77,7 @@ class Relay {
   void dispose_of_connection(const Granted<>& result) {
     if (!engine_) return;
     if (result && reuses_connections() && reply_.keep_alive && engine_->body_has_ended() &&
-        !engine_->has_input()) {
+        !engine_->has_input() && !exchange_.has_unread_body()) {
       backend_.upstream.keep_idle(std::move(*engine_).release());
     } else if (!result && was_broken_off_ && answer_.ticket() != nullptr) {
       net::Loop& loop = exchange_.waiter().loop();
@@ -94,7 +100,7 @@ class Relay {
                                                   : "sent a broken reply");
   }
 
-  [[nodiscard]] std::string format_head(std::size_t body_size) const {
+  [[nodiscard]] std::string format_head(std::optional<std::size_t> body_size) const {
     const net::Head& request = exchange_.head();
     const Options& options = gateway_.options;
     net::Headers headers = net::end_to_end_headers(request.headers);
@@ -123,13 +129,31 @@ class Relay {
     if (!errand_.keeps_body) exchange_.drop_body();
   }
 
+  /// Stops early if the engine does, which may have answered first.
+  Task<Granted<>> pass_on_upload() {
+    exchange_.watch_client(false);  // Reading it shows whether it has left.
+    std::string frame = format_head(std::nullopt);
+    Io<> sent = co_await engine_->write(frame, "", write_patience);
+    for (std::string piece; sent && exchange_.has_unread_body();) {
+      const Granted<> read = co_await exchange_.read_piece(piece);
+      if (!read) co_return read;
+      frame = piece.empty() ? "" : fmt::format("{:x}\r\n{}\r\n", piece.size(), piece);
+      const std::string_view end = exchange_.has_unread_body() ? "" : "0\r\n\r\n";
+      sent = co_await engine_->write(frame, end, write_patience);
+    }
+    exchange_.watch_client(true);
+    co_return sent || sent.error() == Fault::closed ? Granted<>() : lost(sent.error());
+  }
+
   /// Sends the request, and reads the head of its reply.
-  Task<Io<>> ask(bool may_be_stale) {
-    const std::string_view body = errand_.body ? *errand_.body : exchange_.body();
-    const std::string head = format_head(body.size());
-    const Io<> sent = co_await engine_->write(head, body, write_patience);
-    // An engine that closes early may have answered first.
-    if (!sent && sent.error() != Fault::closed) co_return sent;
+  Task<Io<>> ask(bool may_be_stale, bool is_sent) {
+    if (!is_sent) {
+      const std::string_view body = errand_.body ? *errand_.body : exchange_.body();
+      const std::string head = format_head(body.size());
+      const Io<> sent = co_await engine_->write(head, body, write_patience);
+      // An engine that closes early may have answered first.
+      if (!sent && sent.error() != Fault::closed) co_return sent;
+    }
     const bool may_go_elsewhere = gateway_.backends.size() > 1;
     if (!may_be_stale && !may_go_elsewhere) drop_bodies();
 
@@ -150,7 +174,6 @@ class Relay {
   Task<Granted<>> read_error() {
     Io<std::string> body = co_await engine_->read_body(searched_reply, silence_deadline());
     if (!body) co_return lost(body.error());
-    answer_.note_bytes(Clock::now());
     co_return engine_error(reply_.status, std::move(*body), backend_.terms.window);
   }
 
@@ -169,7 +192,7 @@ class Relay {
                         reply_.content_length);
       }
       exchange_.send(piece);
-      answer_.note_bytes(Clock::now());
+      if (reply_.status < 400) answer_.note_bytes(Clock::now());
       if (answer_.form().api && Bytes{kept.size()} < searched_reply)
         kept = kept.empty() ? std::move(piece) : std::move(kept) + piece;
       if (!exchange_.has_backlog()) continue;

@@ -89,8 +89,14 @@ std::string id_for(Gateway& gateway, const net::Head& head) {
 
 /// Any method that may carry a body may generate, and so does one GET of SGLang's.
 bool takes_a_turn(std::string_view method, std::string_view path) {
-  if (is_one_of(method, {"GET", "HEAD", "OPTIONS", "DELETE"})) return path == "/generate";
+  if (is_one_of(method, {"OPTIONS", "DELETE"})) return false;
+  if (is_one_of(method, {"GET", "HEAD"})) return path == "/generate";
   return !engine::takes_no_slot(path);
+}
+
+bool is_public(engine::Kind kind, std::string_view method, std::string_view path) {
+  return method == "OPTIONS" ||
+         (is_one_of(method, {"GET", "HEAD"}) && engine::is_public_path(kind, path));
 }
 
 /// `target` and `path` are what follows the prefix.
@@ -100,11 +106,14 @@ Task<Granted<>> forward(Gateway& gateway, Exchange& exchange, std::string_view t
   const auto* const known = std::ranges::find(routes, path, &Route::path);
   const Route route = known == routes.end() ? Route{"other"} : *known;
   exchange.record().route = route.path;
-  if (!has_valid_key(gateway.options.keys, head) && head.method != "OPTIONS" &&
-      !engine::is_public_path(gateway.backends.front().kind, path)) {
+  const engine::Kind kind = gateway.backends.front().kind;
+  if (!has_valid_key(gateway.options.keys, head) &&
+      (exchange.has_unread_body() || !is_public(kind, head.method, path)))
     co_return refused(401, "invalid_api_key", "Invalid API Key");
-  }
-  Granted<> result = co_await exchange.read_body(gateway.options.limits);
+  // llama-server drops a fragment, and would take another route than the one that was priced.
+  if (contains(target, "#")) co_return invalid_request("A request's target cannot hold a '#'.");
+  Granted<> result;
+  if (!engine::is_upload(kind, path)) result = co_await exchange.read_body(gateway.options);
   if (!result) co_return result;
   if (gateway.draining) co_return gateway.not_ready();
   if (head.method == "GET" && serve_report(gateway, exchange, path)) co_return result;
@@ -114,8 +123,7 @@ Task<Granted<>> forward(Gateway& gateway, Exchange& exchange, std::string_view t
                         route.limit_field};
   // llama-server would print broken JSON to its log. What is priced is checked as it is read.
   const bool is_json = head.method == "POST" && !purpose.api && !exchange.body().empty() &&
-                       gateway.backends.front().kind == engine::Kind::llama_cpp &&
-                       path != "/cors-proxy" &&
+                       kind == engine::Kind::llama_cpp && path != "/cors-proxy" &&
                        !head.header("Content-Type").starts_with("multipart/");
   if (const Result<> valid = is_json ? json::validate(exchange.body()) : Result<>(); !valid) {
     co_return invalid_request(

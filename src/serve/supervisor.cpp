@@ -59,7 +59,7 @@ net::Task<> supervise_engine(Gateway& gateway, net::Waiter& waiter) {
     engine->reset();
     backend.scheduler.close();
     backend.state = "the engine is restarting";
-    if (backend.is_new && !gateway.draining) {
+    if (!backend.was_ready && !gateway.draining) {
       gateway.outcome = fail("the engine {} before it was ready", *ending);
       co_return;
     }

@@ -29,6 +29,7 @@ void size_ollama(const Limits& limits, const engine::Reported& reported, Terms& 
                  std::vector<std::string>& assumptions) {
   terms.window =
       limits.max_context.value_or(reported.window.value_or(engine::ollama::usual_context));
+  terms.own_window = terms.window;
   terms.capacity.slots = limits.max_sequences.value_or(reported.slots.value_or(1));
   terms.capacity.pool = limits.kv_tokens.value_or(terms.window * terms.capacity.slots);
   if (!limits.max_sequences && !reported.slots) {
@@ -61,6 +62,7 @@ Terms make_terms(const Limits& limits, const engine::llama_cpp::Behaviour& behav
   capacity.lone_prompt_starts_at_once = behaviour.continuous_batching;
   terms.window =
       std::min({properties.window, limits.max_context.value_or(Tokens::max()), capacity.pool});
+  terms.own_window = properties.window;
   terms.engine_holds_to_window = terms.window == properties.window;
   const bool is_contended = terms.window * capacity.slots > capacity.pool;
   if (can_continue && is_contended && !limits.reserves_in_full && !behaviour.has_hidden_state)
@@ -81,6 +83,7 @@ Terms make_terms(const Limits& limits, Kind kind, const engine::Reported& report
   capacity.slots = limits.max_sequences.value_or(reported.slots.value_or(usual_slots));
   terms.window = std::min({limits.max_context.value_or(Tokens::max()),
                            reported.window.value_or(Tokens::max()), capacity.pool});
+  terms.own_window = reported.window.value_or(terms.window);
   if (!limits.kv_tokens && !reported.pool)
     assumptions.emplace_back(
         "the engine does not report its pool, so one window is assumed: see --kv-tokens");

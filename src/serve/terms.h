@@ -12,7 +12,8 @@ namespace oomless::serve {
 /// The limits in force: what the engine reported, as the command and the flags refine it.
 struct Terms {
   admission::Capacity capacity;
-  Tokens window;  ///< The most tokens in one sequence.
+  Tokens window;      ///< The most tokens in one sequence.
+  Tokens own_window;  ///< What the engine would allow a prompt that the gateway cannot count.
   bool engine_holds_to_window = false;
   std::optional<Tokens> max_output;
   std::optional<Tokens> default_limit;  ///< What the engine uses where a request names none.

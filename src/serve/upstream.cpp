@@ -49,15 +49,18 @@ void Upstream::drop_idle(Instant older_than) {
 }
 
 std::string Upstream::format_head(std::string_view method, std::string_view target,
-                                  const net::Headers& headers, std::size_t body_size,
+                                  const net::Headers& headers, std::optional<std::size_t> body_size,
                                   bool keep_alive) const {
   std::string head = net::format_request(method, url_.path + std::string(target), headers);
   head.resize(head.size() - 2);
   const auto names_host = [](const net::Header& header) { return header.name == "Host"; };
   if (std::ranges::none_of(headers, names_host)) head.append("Host: ").append(host_).append("\r\n");
   if (!keep_alive) head += "Connection: close\r\n";
-  if (body_size > 0 || method == "POST")
-    head.append("Content-Length: ").append(std::to_string(body_size)).append("\r\n");
+  if (!body_size) {
+    head += "Transfer-Encoding: chunked\r\n";
+  } else if (*body_size > 0 || method == "POST") {
+    head.append("Content-Length: ").append(std::to_string(*body_size)).append("\r\n");
+  }
   head += "\r\n";
   return head;
 }

@@ -30,9 +30,11 @@ class Upstream {
   void keep_idle(net::Socket socket);
   void drop_idle(Instant older_than);
 
-  /// The head of a request for `target`, which is relative to the engine's prefix.
+  /// The head of a request for `target`, which is relative to the engine's prefix. Without a
+  /// `body_size`, the body is chunked.
   [[nodiscard]] std::string format_head(std::string_view method, std::string_view target,
-                                        const net::Headers& headers, std::size_t body_size,
+                                        const net::Headers& headers,
+                                        std::optional<std::size_t> body_size,
                                         bool keep_alive) const;
 
   /// A call of the gateway's own: a GET, or with a body a POST of JSON.

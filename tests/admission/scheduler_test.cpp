@@ -112,6 +112,28 @@ TEST_F(Queue, SilenceIsAStallOnlyBeyondWhatTheWorkExplains) {
   EXPECT_TRUE(scheduler.is_stalled(now + 31s, 30s));
 }
 
+TEST_F(Queue, AQuickEngineIsGivenLessTimeToRead) {
+  const Demand document{.prompt = Tokens{800}, .need = Tokens{900}, .reports_each_token = true};
+  for (int i = 0; i < 8; ++i) {
+    Ticket timed = scheduler.submit(document, now, now, {});
+    timed.note_progress(Progress::decoding, now += i == 0 ? 1s : 1ms);
+  }
+  const Ticket unread = scheduler.submit(document, now, now, {});
+  EXPECT_FALSE(scheduler.is_stalled(now + 45s, 30s));  // The cached prompts do not count.
+  EXPECT_TRUE(scheduler.is_stalled(now + 60s, 30s));
+}
+
+TEST_F(Queue, SlotsThatMayBeFullAreScrubbedSoThatChatsOverlap) {
+  scheduler.open(
+      {.pool = Tokens{1000}, .slots = 4, .slots_keep_cells = true, .left_over = Tokens{1000}});
+  Ticket first = ask(100);
+  const Ticket second = ask(100);
+  EXPECT_EQ(first.placement().scrub.size(), 4U);
+  EXPECT_EQ(second.status(), Status::waiting);
+  first.note_scrubbed(now);
+  EXPECT_EQ(second.status(), Status::admitted);
+}
+
 TEST_F(Queue, AHoldThatLastsLetsOneRunAtATime) {
   scheduler.hold(true, now);
   const Ticket first = ask(1);

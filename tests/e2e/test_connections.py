@@ -1,6 +1,7 @@
 """Clients that are slow, unclear or many: each is bounded, and harms no other."""
 
 import json
+import select
 import socket
 from contextlib import ExitStack
 
@@ -49,16 +50,28 @@ def test_a_flood_of_idle_connections_shuts_nobody_out(guarded):
 
 @pytest.mark.slow
 def test_slow_senders_leave_room_for_others_and_are_dropped(guarded):
-    server = guarded(options="--queue-bytes 1MiB --max-body 256KiB")
+    server = guarded(options="--queue-bytes 1MiB --max-body 256KiB --busy-status 503")
     with ExitStack() as stack:
         senders = [stack.enter_context(connect(server)) for _ in range(10)]
         for sender in senders:
             sender.sendall(POST + b"Content-Length: 200001\r\n\r\n" + b" " * 200_000)
         eventually(lambda: server.log.count("outcome=queue_full") == 8)
-        assert server.post(chat(max_tokens=1)).status == 200
+        assert server.post(chat(max_tokens=1, padding=" " * 200_000)).status == 200
         statuses = sorted(sender.recv(100).split()[1] for sender in senders)
-    assert statuses == [b"408"] * 2 + [b"429"] * 8
+    assert statuses == [b"408"] * 2 + [b"503"] * 8
     assert server.metric("oomless_body_bytes") == 0
+
+
+@pytest.mark.slow
+def test_a_quick_start_earns_no_time_to_trickle(guarded):
+    with connect(guarded()) as sender:
+        sender.sendall(POST + b"Content-Length: 1000100\r\n\r\n" + b" " * 1_000_000)
+        for _ in range(30):
+            if select.select([sender], [], [], 1)[0]:
+                break
+            sender.sendall(b" ")
+        sender.setblocking(False)
+        assert sender.recv(100).startswith(b"HTTP/1.1 408")
 
 
 def test_a_slow_reader_holds_no_reservation_and_loses_nothing(guarded):

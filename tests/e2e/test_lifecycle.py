@@ -72,6 +72,32 @@ def test_a_lost_engine_is_reported_and_restarted(guarded):
     assert "killed by SIGKILL" in server.log
 
 
+def test_a_restart_that_fails_is_tried_again(launch, tiny, tmp_path):
+    script, obstacle, port = tmp_path / "run.sh", tmp_path / "obstacle", free_port()
+    script.write_text(f'#!/bin/sh\nrm {obstacle} && exit 1\nexec llama-server "$@"\n')
+    script.chmod(0o755)
+    engine = [script, "-m", tiny, "-c", 512, "--port", port]
+    server = launch([OOMLESS, "serve", "--engine", "llama.cpp", "--", *engine], port)
+    server.wait_until_ready()
+    obstacle.touch()
+    os.kill(server.engine_pid, signal.SIGKILL)
+    eventually(lambda: server.metric("oomless_engine_restarts_total") == 2)
+    assert server.wait_until_ready().post(chat(max_tokens=1)).status == 200
+
+
+def test_nothing_takes_a_turn_without_a_key_or_goes_round_one(guarded):
+    server = guarded("-c 32768 --api-key k")
+    key = {"X-Api-Key": "k"}
+    holder = server.post(chat(stream=True) | {"seed": 1}, CHAT, key)
+    assert holder.status == 200
+    assert server.status_of("/v1/models") == 200
+    assert server.post({}, "/v1/models").status == 401
+    assert server.send("OPTIONS", "/generate", "{}").status == 401
+    assert "X-Queue-Wait-Ms" not in server.send("OPTIONS", "/generate").response.headers
+    assert server.post(chat(), f"{CHAT}#/cancel", key).error() == (400, "invalid_request")
+    holder.close()
+
+
 def test_keys_and_prefix_are_taken_over(guarded, tmp_path):
     (tmp_path / "keys").write_text("second\n")
     flags = f"-c 32768 --api-prefix /llm --api-key-file {tmp_path / 'keys'} --metrics"

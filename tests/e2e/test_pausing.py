@@ -42,8 +42,11 @@ def at_once(work, bodies):
 
 
 @pytest.mark.slow
-def test_four_uncapped_chats_all_start_and_each_reaches_its_window(guarded):
-    server = guarded("-c 2048")
+@pytest.mark.parametrize("is_wrapped", [True, False], ids=["wrapped", "upstream"])
+def test_four_uncapped_chats_all_start_and_each_reaches_its_window(
+    guarded, bare, fronting, is_wrapped
+):
+    server = guarded("-c 2048") if is_wrapped else fronting(bare("-c 2048").url)
     answers = at_once(lambda body: Heard(server, body), [chat(100) for _ in range(4)])
     assert max(a.began for a in answers) < min(a.ended for a in answers)
     assert server.metric(PAUSES) > 0 and any(a.comments for a in answers)

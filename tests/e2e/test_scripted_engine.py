@@ -2,6 +2,7 @@
 
 import json
 import threading
+import time
 
 import pytest
 
@@ -95,6 +96,26 @@ def test_an_engine_that_is_healthy_and_makes_no_tokens_is_ejected(engine, fronti
     engine.script = [DONE, b""]
     gate.set()
     eventually(lambda: gateway.status_of("/readyz") == 200)
+
+
+def test_comments_are_not_taken_for_progress(engine, fronting):
+    def script():
+        yield event({"content": "a"})
+        for _ in range(600):
+            time.sleep(0.05)
+            yield b": ping\n\n"
+        yield from (DONE, b"")
+
+    engine.script = script()
+    _, last = fronting(engine.url, "--stall-timeout 500ms").post(chat(stream=True)).events()
+    assert last["error"]["code"] == "upstream_failed"
+
+
+def test_a_route_that_is_not_known_is_held_to_the_output_cap(engine, fronting):
+    engine.script = [DONE, b""]
+    gateway = fronting(engine.url, GENERIC + " --max-output 10")
+    assert gateway.post(chat(max_tokens=11), "/invocations").error() == (400, "invalid_request")
+    assert gateway.post(chat(max_tokens=10), "/invocations").status == 200
 
 
 def test_a_request_id_is_passed_on_only_if_it_is_plain(engine, fronting):

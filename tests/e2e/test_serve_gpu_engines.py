@@ -1,10 +1,11 @@
 """vLLM and SGLang, which need a GPU: scripted with the routes and errors of their source."""
 
+import json
 import threading
 
 import pytest
 
-from harness import CHAT, chat, eventually
+from harness import CHAT, COMPLETIONS, chat, eventually
 from scripted_engine import DONE, event
 
 
@@ -83,3 +84,16 @@ def test_a_flat_error_takes_the_clients_form(engine, fronting):
     error = fronting(engine.url).post(chat()).json()["error"]
     assert error["code"] == "context_length_exceeded"
     assert "maximum context length is 8192 tokens" in error["message"]
+
+
+@BOTH
+def test_a_completion_keeps_the_engines_default_limit(engine, fronting, routes):
+    engine.routes = routes | {COMPLETIONS: {}}
+    assert fronting(engine.url).post({"prompt": "a" * 30000}, COMPLETIONS).status == 200
+    assert "max_tokens" not in json.loads(dict(engine.seen)[COMPLETIONS])
+
+
+def test_a_response_in_the_background_is_refused(engine, fronting):
+    engine.routes = VLLM
+    reply = fronting(engine.url).post({"input": "a", "background": True}, "/v1/responses")
+    assert reply.error() == (400, "invalid_request")

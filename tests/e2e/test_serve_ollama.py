@@ -1,6 +1,8 @@
 """The gateway and the real Ollama, which left to itself cuts long prompts and answers 200."""
 
+import hashlib
 import os
+import random
 import signal
 
 import anthropic
@@ -102,6 +104,25 @@ def test_an_answer_ends_at_the_context_and_not_past_it(wrapped):
     ).json()
     assert native["done_reason"] == "length"
     assert native["prompt_eval_count"] + native["eval_count"] <= CONTEXT + 1
+
+
+def test_the_gateways_own_limits_hold(wrapped):
+    server = wrapped("--max-context 512 --max-output 20")
+    body = {"model": "m", "messages": HELLO}
+    assert server.post(body | {"max_completion_tokens": 21}).error() == (400, "invalid_request")
+    assert server.post(body).json()["usage"]["completion_tokens"] <= 20
+    body["messages"] = [{"role": "user", "content": letters(700)}]
+    assert server.post(body).error() == (400, "context_length_exceeded")
+
+
+def test_a_models_file_is_passed_on_whatever_its_size(wrapped):
+    server = wrapped("--max-body 64KiB")
+    for is_chunked in (False, True):
+        data = random.Random(is_chunked).randbytes(5_000_000)
+        path = f"/api/blobs/sha256:{hashlib.sha256(data).hexdigest()}"
+        assert server.send("HEAD", path).status == 404
+        assert server.send("POST", path, iter([data]) if is_chunked else data).status == 201
+        assert server.send("HEAD", path).status == 200
 
 
 def test_a_context_is_loaded_only_if_it_fits(wrapped):

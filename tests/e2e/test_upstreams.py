@@ -5,7 +5,10 @@ import signal
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
-from harness import CHAT, chat, eventually
+from harness import CHAT, COMPLETIONS, chat, eventually
+from scripted_engine import LLAMA_ROUTES
+
+FAILURE = (500, {"error": {"code": 500, "message": "Compute error.", "type": "server_error"}})
 
 
 @contextmanager
@@ -56,6 +59,32 @@ def test_a_request_is_sent_again_only_before_its_first_byte(bare, fronting):
     assert [reply.json()["usage"]["completion_tokens"] for reply in unbegun] == [500] * 4
     assert gateway.metric("oomless_retries_total") >= 1
     assert gateway.status_of("/readyz") == 200
+
+
+def test_an_upstream_that_only_fails_is_ejected_and_costs_no_request(engine, bare, fronting):
+    engine.routes = LLAMA_ROUTES | {CHAT: FAILURE, COMPLETIONS: FAILURE}
+    gateway = front_both(fronting, [engine, bare()])
+    assert [gateway.post(chat(max_tokens=1)).status for _ in range(6)] == [200] * 6
+    eventually(lambda: engines_of(gateway, "ready") == [False, True])
+    engine.routes = LLAMA_ROUTES | {COMPLETIONS: {}}
+    eventually(lambda: engines_of(gateway, "ready") == [True, True])
+
+
+def test_requests_that_fail_by_their_own_fault_eject_nothing(engine, fronting):
+    engine.routes = LLAMA_ROUTES | {CHAT: FAILURE, COMPLETIONS: {}}
+    gateway = fronting(engine.url)
+    assert [gateway.post(chat()).status for _ in range(4)] == [500] * 4
+    eventually(lambda: COMPLETIONS in dict(engine.seen))
+    engine.seen.clear()
+    eventually(lambda: "/props" in dict(engine.seen))
+    assert gateway.metric("oomless_engine_ejections_total") == 0
+
+
+def test_a_stranger_among_the_upstreams_is_named_and_left_out(engine, bare, fronting):
+    engine.routes = {}
+    gateway = fronting(engine.url, f"--upstream {bare().url}")
+    eventually(lambda: f"{engine.url} is not llama-server" in gateway.log)
+    assert gateway.post(chat(max_tokens=1)).status == 200
 
 
 def test_a_stopped_engine_is_ejected_and_comes_back(guarded):

@@ -35,6 +35,21 @@ TEST(Price, AnUpperBoundRefusesNothing) {
   EXPECT_EQ(price(terms, {}, {&bound, 1}).value().demand.need, Tokens{1000});
 }
 
+TEST(Price, APromptThatIsNotCountedMayFillTheEnginesOwnWindow) {
+  const Terms terms = make_terms({.max_context = Tokens{200}}, Behaviour{}, four_slots);
+  const PromptSize bound{Tokens{5000}, PromptSize::Is::at_most};
+  EXPECT_EQ(price(terms, {}, {&bound, 1}).value().demand.need, Tokens{1000});
+}
+
+TEST(Price, LogprobsCostTheSameAfterAnyBound) {
+  const Terms terms = make_terms({}, Behaviour{}, four_slots);
+  for (const std::uint64_t size : {10, 5000}) {
+    const PromptSize bound{Tokens{size}, PromptSize::Is::at_most};
+    const Request request{.limit = Tokens{100}, .logprobs = 10};
+    EXPECT_EQ(price(terms, request, {&bound, 1}).value().demand.scratch, Bytes{1'200'000});
+  }
+}
+
 TEST(Price, CoversAllThatTheEngineCanThenHold) {
   Dice dice(1);
   const auto perhaps = [&](std::uint64_t most) {

@@ -23,7 +23,7 @@ constexpr std::string_view size_fields =
     "max_completion_tokens max_output_tokens n_predict n n_cmpl "
     "best_of id_slot stream logprobs top_logprobs n_probs prompt_logprobs echo lora "
     "return_progress verbose response_fields options sampling_params images "
-    "truncate shift previous_response_id generation_config";
+    "truncate shift previous_response_id generation_config background";
 
 /// With these, sampling depends on more than the text so far.
 constexpr std::string_view stateful_fields =
@@ -59,6 +59,8 @@ class Fields {
     const auto found = find(name);
     return found == members_.end() || found->second == "null" ? std::string_view() : found->second;
   }
+
+  [[nodiscard]] bool has(std::string_view name) const { return find(name) != members_.end(); }
 
   [[nodiscard]] std::string_view first_of(std::initializer_list<std::string_view> names) const {
     const auto* const given =
@@ -118,6 +120,11 @@ Result<> read_limit(const Fields& fields, Kind kind, Request& request) {
     largest = std::max(limit, largest.value_or(Tokens{}));
   }
   if (!request.limit_field.empty() && largest != Tokens::max()) request.limit = largest;
+  // vLLM and SGLang keep OpenAI's default on this route, but an explicit null lifts it.
+  constexpr Tokens completion_default{16};
+  if (request.api == Api::completion && (kind == Kind::vllm || kind == Kind::sglang) &&
+      !fields.has("max_tokens"))
+    request.default_limit = completion_default;
   return {};
 }
 
@@ -324,6 +331,10 @@ Result<Request> read_request(Api api, std::string_view body, Kind kind) {
         is_seeded || fields.sets_any(stateful_fields) ||
         !is_one_of(json::member(fields["response_format"], "type"), {"", "\"text\""});
   }
+  // llama-server and Ollama ignore it, and answer at once.
+  if (api == Api::responses && kind != Kind::llama_cpp && kind != Kind::ollama &&
+      fields.is_set("background"))
+    return fail("'background' would let the answer outlast its reservation");
   if (kind == Kind::transformers) TRY(check_generation_config(fields["generation_config"]));
   read_logprobs(fields, request);
   if (writes_nothing(api)) {

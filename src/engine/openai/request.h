@@ -45,6 +45,7 @@ struct Request {
   /// limit.
   std::string_view limit_field;
   std::optional<Tokens> limit;
+  std::optional<Tokens> default_limit;  ///< Of its route, where it names none.
 
   std::uint64_t choices = 1;
   std::optional<std::uint32_t> slot;
