@@ -122,7 +122,7 @@ Task<Io<Socket>> Socket::connect(Waiter& waiter, Address address, Instant deadli
   if (!endpoint) co_return fault(Fault::closed);
   const int fd = ::socket(endpoint->storage.ss_family, SOCK_STREAM | socket_flags, 0);
   if (fd < 0) co_return fault(Fault::closed);
-  Socket socket(std::make_shared<State>(waiter.loop(), fd));
+  Socket socket(waiter.loop(), fd);
   set_option(fd, IPPROTO_TCP, TCP_NODELAY);
   // Calling connect again reports how the first call ended.
   while (::connect(fd, endpoint->get(), endpoint->size) != 0 && errno != EISCONN) {
@@ -133,6 +133,10 @@ Task<Io<Socket>> Socket::connect(Waiter& waiter, Address address, Instant deadli
   }
   co_return std::move(socket);
 }
+
+Socket::Socket(Loop& loop, int fd) : state_(std::make_unique<State>(loop, fd)) {}
+
+Socket::Socket(Socket&& other) noexcept = default;
 
 Socket::~Socket() {
   if (!state_) return;
@@ -184,7 +188,7 @@ Result<Listener> Listener::open(Loop& loop, const Address& address, TlsContext t
   Endpoint endpoint = TRY(at(place, endpoint_of(address, AI_PASSIVE)));
   const int fd = ::socket(endpoint.storage.ss_family, SOCK_STREAM | socket_flags, 0);
   if (fd < 0) return fail("{}: {}", place, system_message(errno));
-  Socket socket(std::make_shared<Socket::State>(loop, fd));
+  Socket socket(loop, fd);
   set_option(fd, SOL_SOCKET, SO_REUSEADDR);
   if (share_port) set_option(fd, SOL_SOCKET, SO_REUSEPORT);
   if (endpoint.storage.ss_family == AF_INET6) set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 0);
@@ -206,7 +210,7 @@ Task<Io<Socket>> Listener::accept(Waiter& waiter) {
   while (true) {
     const int fd = accept4(listening.fd, nullptr, nullptr, socket_flags);
     if (fd >= 0) {
-      Socket socket(std::make_shared<Socket::State>(waiter.loop(), fd));
+      Socket socket(waiter.loop(), fd);
       set_option(fd, IPPROTO_TCP, TCP_NODELAY);
       if (tls_) {
         socket.state_->tls.reset(SSL_new(tls_.get()));

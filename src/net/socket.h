@@ -22,7 +22,7 @@ class Socket {
   /// `address` is numeric: see `resolve`.
   static Task<Io<Socket>> connect(Waiter& waiter, Address address, Instant deadline);
 
-  Socket(Socket&&) noexcept = default;
+  Socket(Socket&& other) noexcept;
   Socket& operator=(Socket&&) = delete;
   ~Socket();
 
@@ -37,9 +37,9 @@ class Socket {
 
  private:
   friend class Listener;
-  explicit Socket(std::shared_ptr<State> state) : state_(std::move(state)) {}
+  Socket(Loop& loop, int fd);
 
-  std::shared_ptr<State> state_;
+  std::unique_ptr<State> state_;
 };
 
 class Listener {

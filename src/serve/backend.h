@@ -27,7 +27,7 @@ struct Backend {
   [[nodiscard]] bool has_seen(std::string_view opening, bool remember);
 
   /// Whether it has just answered several requests in a row with 500.
-  [[nodiscard]] bool is_failing(Instant now) const;
+  [[nodiscard]] bool is_failing() const;
 
   Upstream upstream;
   admission::Scheduler scheduler;

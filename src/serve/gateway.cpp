@@ -18,10 +18,10 @@ bool Backend::has_seen(std::string_view opening, bool remember) {
   return seen;
 }
 
-bool Backend::is_failing(Instant now) const {
+bool Backend::is_failing() const {
   constexpr std::uint32_t telling_failures = 3;
   constexpr Duration remembered_for = std::chrono::seconds(5);
-  return failures >= telling_failures && now - last_failure < remembered_for;
+  return failures >= telling_failures && Clock::now() - last_failure < remembered_for;
 }
 
 Gateway::Gateway(Options given)
@@ -67,7 +67,7 @@ Backend* Gateway::choose(std::string_view opening, std::span<Backend* const> tri
       load -= worth_of_a_cached_prompt;
     // It looks idle, since it fails at once.
     constexpr double cost_of_failing = 1000;
-    if (backend.failures > 0 && backend.is_failing(Clock::now())) load += cost_of_failing;
+    if (backend.is_failing()) load += cost_of_failing;
     if (best != nullptr && load >= least) continue;
     best = &backend;
     least = load;

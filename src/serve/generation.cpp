@@ -31,7 +31,7 @@ Granted<std::optional<std::string>> capped_body(const Terms& terms, std::string_
                                                 const Purpose& purpose) {
   const std::string_view limit_field = purpose.limit_field;
   if (!terms.max_output || !purpose.takes_a_turn) return std::nullopt;
-  if (!json::validate(body) || !json::is_object(trim(body))) {
+  if (!json::is_object(trim(body)) || !json::validate(body)) {
     if (limit_field.empty()) return std::nullopt;
     return invalid_request("The request's body must be a JSON object.");
   }

@@ -62,7 +62,7 @@ void log_request(const Record& record) {
     if (!time) return;
     const auto ms = static_cast<std::uint64_t>(*time / std::chrono::milliseconds(1));
     add(label, ms / 1000);
-    add("", 1000 + ms % 1000);
+    add("", 1000 + ms % 1000);  // The 1 keeps the zeros, and makes way for the point.
     line[line.size() - 4] = '.';
   };
   line.append("request=").append(record.id).append(" route=").append(record.route);

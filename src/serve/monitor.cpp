@@ -47,7 +47,7 @@ class Monitor {
       reply = co_await probe();
     }
     // Bad requests bring about a 500 too, so it is asked for a token with a good one.
-    if (backend_.is_failing(Clock::now()) && can_be_asked() && backend_.scheduler.is_open() &&
+    if (backend_.is_failing() && can_be_asked() && backend_.scheduler.is_open() &&
         backend_.scheduler.ledger().running() == 0) {
       const std::optional<int> status = co_await ask_for_token();
       backend_.failures = 0;
@@ -72,7 +72,8 @@ class Monitor {
       close(reply ? "the engine is loading its model" : "the engine does not answer");
     } else if (backend_.kind == Kind::llama_cpp && scheduler.is_open()) {
       const auto properties = engine::llama_cpp::read_properties(reply->body);
-      if (!properties || properties->window != own_window_) close("the engine has changed");
+      if (!properties || properties->window != backend_.terms.own_window)
+        close("the engine has changed");
     }
   }
 
@@ -85,8 +86,8 @@ class Monitor {
       if (!backend_.hung_since && backend_.state != silent_state) close(found.error().state);
       co_return;
     }
+    model_ = found->model;
     if (backend_.hung_since) {
-      model_ = found->model;
       const bool works = co_await generates();
       if (!works) co_return;
     }
@@ -138,7 +139,7 @@ class Monitor {
     if (backend_.scheduler.ledger().running() > 0) co_return false;
     if (!can_be_asked()) co_return Clock::now() - *backend_.hung_since >= probation_;
     const std::optional<int> status = co_await ask_for_token();
-    co_return status&&* status < 500;
+    co_return status.has_value() && status < 500;
   }
 
   void open(const Findings& found) {
@@ -147,12 +148,10 @@ class Monitor {
     backend_.scheduler.open(capacity);
     backend_.kind = found.kind;
     backend_.terms = found.terms;
-    model_ = found.model;
     backend_.has_metrics = found.has_metrics;
     backend_.is_new = false;
     backend_.state = "the engine is ready";
     backend_.hung_since.reset();
-    own_window_ = found.own_window;
     last_answer_ = opened_ = Clock::now();
     log_info(fmt::format(
         "{}ready: a pool of {} tokens, {} in one request, {} sequences at once, in {}", label(),
@@ -160,9 +159,9 @@ class Monitor {
         found.kind == Kind::generic ? "a generic engine" : engine::name_of(found.kind)));
     if (std::exchange(backend_.was_ready, true)) return;
     for (const std::string& assumption : found.assumptions) log_info(assumption);
-    if (own_window_ > Tokens{} && gateway_.options.limits.max_context > own_window_) {
+    if (found.own_window > Tokens{} && gateway_.options.limits.max_context > found.own_window) {
       log_warning(fmt::format("--max-context is more than the engine's window, so {} applies",
-                              own_window_.value));
+                              found.own_window.value));
     }
   }
 
@@ -194,7 +193,6 @@ class Monitor {
   Gateway& gateway_;
   Backend& backend_;
   net::Waiter& waiter_;
-  Tokens own_window_;
   Instant last_answer_;
   Instant opened_;
   Duration probation_{};

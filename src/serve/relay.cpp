@@ -50,7 +50,7 @@ class Relay {
     if (std::optional<net::Socket> idle =
             is_upload ? std::nullopt : backend_.upstream.take_idle()) {
       engine_.emplace(std::move(*idle), exchange_.waiter());
-      asked = co_await ask(/*may_be_stale=*/true, /*is_sent=*/false);
+      asked = co_await ask(/*may_be_stale=*/true);
     }
     if (!asked && asked.error() == Fault::closed && !exchange_.has_dropped_body() &&
         !(engine_ && engine_->has_input())) {
@@ -62,8 +62,10 @@ class Relay {
       if (is_upload) {
         const Granted<> sent = co_await pass_on_upload();
         if (!sent) co_return sent;
+        asked = co_await read_head(/*may_be_stale=*/false);
+      } else {
+        asked = co_await ask(/*may_be_stale=*/false);
       }
-      asked = co_await ask(/*may_be_stale=*/false, /*is_sent=*/is_upload);
     }
     if (!asked) co_return lost(asked.error());
     if (reply_.status >= 400 && answer_.form().api) co_return co_await read_error();
@@ -91,6 +93,10 @@ class Relay {
  private:
   /// An idle connection holds one of llama-server's threads.
   [[nodiscard]] bool reuses_connections() const { return backend_.kind != engine::Kind::llama_cpp; }
+
+  [[nodiscard]] bool may_send_no_done() const {
+    return backend_.kind == engine::Kind::transformers || backend_.kind == engine::Kind::generic;
+  }
 
   Refused lost(Fault fault) {
     was_broken_off_ = fault == Fault::interrupted;
@@ -146,14 +152,16 @@ class Relay {
   }
 
   /// Sends the request, and reads the head of its reply.
-  Task<Io<>> ask(bool may_be_stale, bool is_sent) {
-    if (!is_sent) {
-      const std::string_view body = errand_.body ? *errand_.body : exchange_.body();
-      const std::string head = format_head(body.size());
-      const Io<> sent = co_await engine_->write(head, body, write_patience);
-      // An engine that closes early may have answered first.
-      if (!sent && sent.error() != Fault::closed) co_return sent;
-    }
+  Task<Io<>> ask(bool may_be_stale) {
+    const std::string_view body = errand_.body ? *errand_.body : exchange_.body();
+    const std::string head = format_head(body.size());
+    const Io<> sent = co_await engine_->write(head, body, write_patience);
+    // An engine that closes early may have answered first.
+    if (!sent && sent.error() != Fault::closed) co_return sent;
+    co_return co_await read_head(may_be_stale);
+  }
+
+  Task<Io<>> read_head(bool may_be_stale) {
     const bool may_go_elsewhere = gateway_.backends.size() > 1;
     if (!may_be_stale && !may_go_elsewhere) drop_bodies();
 
@@ -238,8 +246,7 @@ class Relay {
         return engine_error(engine::openai::error_status(*event), std::string(event->data),
                             backend_.terms.window);
       }
-      // Transformers sends no [DONE], and a generic engine may not.
-      has_finished_ |= backend_.kind >= engine::Kind::transformers && has_finish_reason(*event);
+      has_finished_ |= may_send_no_done() && has_finish_reason(*event);
       TRY(answer_.take(*event));
     }
     if (Bytes{rest.size()} > max_reply) return upstream_failed("sent too much");

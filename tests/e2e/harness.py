@@ -16,6 +16,7 @@ from differential import OOMLESS
 
 CHAT = "/v1/chat/completions"
 COMPLETIONS = "/v1/completions"
+HELLO = [{"role": "user", "content": "hello"}]
 TEMPLATE_TOKENS = 20  # What the tiny model's chat template adds to one message.
 
 

@@ -7,9 +7,8 @@ import anthropic
 import openai
 import pytest
 
-from harness import letters
+from harness import HELLO, letters
 
-HELLO = [{"role": "user", "content": "hello"}]
 ENDLESS = "-c 32768 --ignore-eos"
 
 

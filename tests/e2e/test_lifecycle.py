@@ -12,6 +12,19 @@ from differential import OOMLESS, free_port
 from harness import CHAT, chat, eventually, is_running, make_certificate, oomless
 
 
+@pytest.fixture
+def behind_script(launch, tiny, tmp_path):
+    def start(lines):
+        script, port = tmp_path / "run.sh", free_port()
+        script.write_text(f"#!/bin/sh\n{lines}\n")
+        script.chmod(0o755)
+        engine = [script, "-m", tiny, "-c", 512, "--port", port]
+        server = launch([OOMLESS, "serve", "--engine", "llama.cpp", "--", *engine], port)
+        return server.wait_until_ready()
+
+    return start
+
+
 def test_sigterm_drains(guarded):
     server = guarded("-c 4096")
     running = server.hold_pool()
@@ -38,13 +51,9 @@ def test_a_drain_that_runs_out_tells_its_clients(guarded):
     assert server.process.wait(60) == 0
 
 
-def test_no_engine_outlives_kill_9_even_behind_a_script(launch, tiny, tmp_path):
-    script, pid_file, port = tmp_path / "run.sh", tmp_path / "pid", free_port()
-    script.write_text(f'#!/bin/sh\nllama-server "$@" &\necho $! > {pid_file}\nwait\n')
-    script.chmod(0o755)
-    engine = [script, "-m", tiny, "-c", 512, "--port", port]
-    server = launch([OOMLESS, "serve", "--engine", "llama.cpp", "--", *engine], port)
-    server.wait_until_ready()
+def test_no_engine_outlives_kill_9_even_behind_a_script(behind_script, tmp_path):
+    pid_file = tmp_path / "pid"
+    server = behind_script(f'llama-server "$@" &\necho $! > {pid_file}\nwait')
     pids = [server.engine_pid, int(pid_file.read_text())]
     assert all(map(is_running, pids))
     server.process.kill()
@@ -72,13 +81,9 @@ def test_a_lost_engine_is_reported_and_restarted(guarded):
     assert "killed by SIGKILL" in server.log
 
 
-def test_a_restart_that_fails_is_tried_again(launch, tiny, tmp_path):
-    script, obstacle, port = tmp_path / "run.sh", tmp_path / "obstacle", free_port()
-    script.write_text(f'#!/bin/sh\nrm {obstacle} && exit 1\nexec llama-server "$@"\n')
-    script.chmod(0o755)
-    engine = [script, "-m", tiny, "-c", 512, "--port", port]
-    server = launch([OOMLESS, "serve", "--engine", "llama.cpp", "--", *engine], port)
-    server.wait_until_ready()
+def test_a_restart_that_fails_is_tried_again(behind_script, tmp_path):
+    obstacle = tmp_path / "obstacle"
+    server = behind_script(f'rm {obstacle} && exit 1\nexec llama-server "$@"')
     obstacle.touch()
     os.kill(server.engine_pid, signal.SIGKILL)
     eventually(lambda: server.metric("oomless_engine_restarts_total") == 2)

@@ -5,9 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import openai
 import pytest
 
-from harness import chat, eventually
-
-HELLO = [{"role": "user", "content": "hello"}]
+from harness import HELLO, chat, eventually
 
 
 def client_of(server, **options):

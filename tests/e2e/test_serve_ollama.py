@@ -12,10 +12,9 @@ import pytest
 
 import live_ollama
 from differential import OOMLESS, free_port
-from harness import CHAT, COMPLETIONS, eventually, letters
+from harness import CHAT, COMPLETIONS, HELLO, eventually, letters
 from live_engine import Engine
 
-HELLO = [{"role": "user", "content": "hello"}]
 CONTEXT = 1024
 
 

@@ -17,12 +17,12 @@ constexpr std::size_t kept_parser_bytes = std::size_t{1} << 20U;
 
 constexpr std::size_t long_string = 256;
 
+bool is_space(char c) { return c == ' ' || c == '\t' || c == '\r' || c == '\n'; }
+
 /// Passes white space, and `separator`.
 void skip_space(std::string_view& text, char separator = ' ') {
-  const auto is_skipped = [&](char c) {
-    return c == separator || c == ' ' || c == '\t' || c == '\r' || c == '\n';
-  };
-  while (!text.empty() && is_skipped(text.front())) text.remove_prefix(1);
+  while (!text.empty() && (text.front() == separator || is_space(text.front())))
+    text.remove_prefix(1);
 }
 
 /// The position after the string at `start`, where that is short and has no quote inside.
@@ -49,9 +49,7 @@ struct Extent {
 Extent measure(std::string_view text, Shortcuts shortcuts = {}) {
   if (is_string(text)) return {after_string(text, 0, shortcuts)};
   if (!is_array(text) && !is_object(text)) {
-    const auto ends_it = [](char c) {
-      return c == ',' || c == ']' || c == '}' || c == ' ' || c == '\t' || c == '\r' || c == '\n';
-    };
+    const auto ends_it = [](char c) { return c == ',' || c == ']' || c == '}' || is_space(c); };
     return {static_cast<std::size_t>(std::ranges::find_if(text, ends_it) - text.begin())};
   }
   Extent extent;
