@@ -8,7 +8,8 @@ import time
 from pathlib import Path
 
 from differential import OOMLESS
-from live_engine import write_model
+from hollow_gguf import write_gguf
+from live_engine import geometry_of, write_model
 
 MODELS = ["llama-3.1-8b", "gemma-3-4b", "qwen3-30b-a3b", "deepseek-v3"]
 ROUNDS = 9
@@ -28,11 +29,21 @@ def peak_mib(command: list[str]) -> float:
     return int(result.stderr.split()[-1]) / 1024
 
 
+def write_largest(folder: Path) -> Path:
+    """DeepSeek V3 at eight bits, which is well over 400 GiB."""
+    geometry, path = geometry_of("deepseek-v3"), folder / "deepseek-v3-q8_0.gguf"
+    for tensor in geometry["tensors"]:
+        if tensor["type"].endswith("_K"):
+            tensor["type"] = "Q8_0"
+    write_gguf(geometry, path, None)
+    return path
+
+
 def main() -> int:
     met = True
     with tempfile.TemporaryDirectory() as folder:
-        for name in MODELS:
-            model = write_model(name, Path(folder))
+        models = [write_model(name, Path(folder)) for name in MODELS]
+        for model in [*models, write_largest(Path(folder))]:
             flags = ["-m", str(model), "-c", "8192", "-np", "1"]
             ours = [OOMLESS, "plan", "--gpus", "0", "--", "llama-server", *flags]
             peer = ["llama-fit-params", *flags, "--fit-print", "on"]
@@ -40,8 +51,8 @@ def main() -> int:
             own, other = (statistics.median(times) for times in zip(*rounds, strict=True))
             memory = peak_mib(ours)
             print(
-                f"{name} ({model.stat().st_size / 2**30:.0f} GiB): {own * 1000:.0f} ms against "
-                f"{other * 1000:.0f} ms, {other / own:.1f} times faster; "
+                f"{model.stem} ({model.stat().st_size / 2**30:.0f} GiB): {own * 1000:.0f} ms "
+                f"against {other * 1000:.0f} ms, {other / own:.1f} times faster; "
                 f"{memory:.0f} MiB against {peak_mib(peer):.0f} MiB"
             )
             met &= other / own >= 10 and memory < 64
