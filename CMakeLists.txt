@@ -30,7 +30,6 @@ endif()
 
 include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
-include(cmake/folder.cmake)
 
 add_subdirectory(src)
 add_subdirectory(bench)

@@ -15,7 +15,7 @@ FLAG_SETS = ["-c 4096", "-c 5000 -np 3 -fa off -ub 256"]
 
 
 def known_architectures() -> list[str]:
-    table = (ROOT / "src/model/architectures.cpp").read_text().partition("Ollama's own")[0]
+    table = (ROOT / "src/model/gguf/architectures.cpp").read_text().partition("Ollama's own")[0]
     return sorted(" ".join(re.findall(r'"([a-z0-9_ -]+)"', table)).split())
 
 

@@ -11,7 +11,7 @@ from workspace import ROOT
 
 
 def known_types() -> list[str]:
-    table = (ROOT / "src/model/families.cpp").read_text().partition("to_array")[2]
+    table = (ROOT / "src/model/checkpoint/families.cpp").read_text().partition("to_array")[2]
     names = re.findall(r'^ {4}\{((?:"[^"]+"\s*)+)', table, re.M)
     return sorted(" ".join(names).replace('"', " ").split())
 

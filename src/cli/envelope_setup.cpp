@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "engine/discovery.h"
 #include "engine/settings_list.h"
-#include "host/files.h"
+#include "platform/host/files.h"
 #include "plan/gpus.h"
 
 namespace oomless::cli {

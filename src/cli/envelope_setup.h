@@ -7,7 +7,7 @@
 
 #include "cli/verb.h"
 #include "engine/engines.h"
-#include "envelope/envelope.h"
+#include "measure/envelope/envelope.h"
 
 namespace oomless::cli {
 

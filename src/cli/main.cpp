@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "cli/manual.h"
+#include "cli/manual/manual.h"
 #include "cli/version.h"
 
 namespace oomless::cli {

@@ -6,12 +6,12 @@
 #include "base/quantity.h"
 #include "base/text.h"
 #include "cli/envelope_setup.h"
-#include "cli/plan_output.h"
+#include "cli/plan/output.h"
 #include "engine/llama_cpp/settings.h"
 #include "engine/torch/flags.h"
-#include "hub/library.h"
+#include "model/hub/library.h"
 #include "plan/saved_state.h"
-#include "serve/log.h"
+#include "gateway/log.h"
 
 namespace oomless::cli {
 namespace {
@@ -23,7 +23,7 @@ using plan::Verdict;
 constexpr Bytes gateway_size = mebibytes(16);
 
 /// The machine, less what the engine's saved state should leave to the gateway and to others.
-engine::Machine room_for_engine(engine::Machine machine, const serve::Limits& limits) {
+engine::Machine room_for_engine(engine::Machine machine, const gateway::Limits& limits) {
   if (machine.host_limiter.empty())
     machine.host = std::min(machine.host, machine.available.value_or(machine.host));
   machine.host -= gateway_size + std::min(limits.queue_bytes, machine.host / 20);
@@ -31,16 +31,16 @@ engine::Machine room_for_engine(engine::Machine machine, const serve::Limits& li
 }
 
 void log_plan(const plan::Plan& plan) {
-  (plan.verdict == Verdict::fits ? serve::log_info : serve::log_warning)("plan: " + plan.summary);
+  (plan.verdict == Verdict::fits ? gateway::log_info : gateway::log_warning)("plan: " + plan.summary);
   for (const Finding& finding : plan.footprint.findings) {
     if (finding.severity == Severity::warning && finding.code != "not_modelled")
-      serve::log_warning(finding.message);
+      gateway::log_warning(finding.message);
   }
 }
 
 /// Returns whether the model is a local file, which the plan must then be able to read.
 Result<bool> bound_llama(engine::Command& command, const engine::Machine& machine,
-                         const serve::Limits& limits, engine::Library& library) {
+                         const gateway::Limits& limits, engine::Library& library) {
   const llama::Arguments arguments = TRY(llama::Arguments::read(command));
   const std::optional<engine::Location> location =
       TRY(llama::read_settings(arguments)).main.location;
@@ -50,7 +50,7 @@ Result<bool> bound_llama(engine::Command& command, const engine::Machine& machin
   for (const auto& words :
        plan::bound_saved_state(command, room_for_engine(machine, limits), library)) {
     command = llama::with(std::move(command), words);
-    serve::log_info(fmt::format("adding {}: the default would outgrow the {} of host RAM",
+    gateway::log_info(fmt::format("adding {}: the default would outgrow the {} of host RAM",
                                 join(words, " "), format_size(machine.host)));
   }
   return location && location->kind == engine::Location::Kind::path;
@@ -79,13 +79,13 @@ void budget_transformers(engine::Command& command, const engine::Machine& machin
   command = engine::set_up_for(std::move(command), {*told.window});
   if (*told.window == whole->capacity.max_context) return;
   engine::torch::set_flag(command, "", "max-model-len", std::to_string(told.window->value));
-  serve::log_info(
+  gateway::log_info(
       fmt::format("adding --max-model-len {}: a longer request would not fit", told.window->value));
 }
 
 /// Ollama loads whichever model it is asked for, with whichever context.
 void follow_ollama(const engine::Command& command, const engine::Machine& machine,
-                   serve::Options& options) {
+                   gateway::Options& options) {
   const auto number = [&](std::string_view name) {
     return parse_number<std::uint32_t>(trim(command.variable(name).value_or(""))).value_or(0);
   };
@@ -112,7 +112,7 @@ void follow_ollama(const engine::Command& command, const engine::Machine& machin
 
 /// What the plan leaves of host RAM is for logprobs, images and embeddings.
 void take_from_plan(const plan::Plan& plan, const engine::Machine& machine, engine::Kind kind,
-                    serve::Options& options) {
+                    gateway::Options& options) {
   if (plan.verdict == Verdict::unknown) return;
   const engine::Footprint& footprint = plan.footprint;
   const Bytes spare = machine.host - footprint.total(footprint.host()).high;
@@ -127,7 +127,7 @@ void take_from_plan(const plan::Plan& plan, const engine::Machine& machine, engi
 
 Result<std::optional<engine::Command>> preflight(engine::Command command,
                                                  const MachineOptions& machine_options, bool force,
-                                                 serve::Options& options) {
+                                                 gateway::Options& options) {
   using engine::Kind;
   const engine::Machine machine = TRY(describe_machine(machine_options, command));
   hub::Library library(command);
@@ -156,7 +156,7 @@ Result<std::optional<engine::Command>> preflight(engine::Command command,
   if (!plan) {
     // The engine may still reach what the plan could not.
     if (!force && is_local) return tl::make_unexpected(plan.error());
-    serve::log_warning("starting without a plan: " + plan.error().message);
+    gateway::log_warning("starting without a plan: " + plan.error().message);
     return command;
   }
   // Ollama's plan is for the largest model in its store, which nobody may ask for.

@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "cli/machine.h"
-#include "serve/options.h"
+#include "cli/machine_options.h"
+#include "gateway/options.h"
 
 namespace oomless::cli {
 
@@ -12,6 +12,6 @@ namespace oomless::cli {
 /// it must not be started.
 [[nodiscard]] Result<std::optional<engine::Command>> preflight(
     engine::Command command, const MachineOptions& machine_options, bool force,
-    serve::Options& options);
+    gateway::Options& options);
 
 }  // namespace oomless::cli

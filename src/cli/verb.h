@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "base/units.h"
 #include "engine/command.h"
-#include "net/address.h"
+#include "platform/net/address.h"
 #include "report/terminal.h"
 
 namespace oomless::cli {

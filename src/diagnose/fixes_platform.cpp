@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "diagnose/fixes.h"
 #include "diagnose/scene.h"
-#include "kube/quantity.h"
+#include "launch/kubernetes/quantity.h"
 
 namespace oomless::diagnose {
 namespace {

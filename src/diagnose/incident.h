@@ -9,7 +9,7 @@
 #include "diagnose/history.h"
 #include "diagnose/text.h"
 #include "engine/command.h"
-#include "kube/workload.h"
+#include "launch/kubernetes/workload.h"
 
 namespace oomless::diagnose {
 

@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "diagnose/incident.h"
 #include "diagnose/pattern.h"
-#include "kube/quantity.h"
+#include "launch/kubernetes/quantity.h"
 
 namespace oomless::diagnose {
 namespace {

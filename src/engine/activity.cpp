@@ -4,7 +4,7 @@
 #include <map>
 
 #include "base/text.h"
-#include "syntax/json_text.h"
+#include "base/json_text.h"
 
 namespace oomless::engine {
 

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "base/error.h"
-#include "model/checkpoint.h"
-#include "model/gguf_model.h"
+#include "model/checkpoint/checkpoint.h"
+#include "model/gguf/gguf_model.h"
 
 namespace oomless::engine {
 

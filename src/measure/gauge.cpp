@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "host/memory.h"
+#include "platform/host/memory.h"
 
 namespace oomless::measure {
 namespace {

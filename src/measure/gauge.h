@@ -3,8 +3,8 @@
 #include <optional>
 #include <vector>
 
-#include "envelope/envelope.h"
-#include "host/nvml.h"
+#include "measure/envelope/envelope.h"
+#include "platform/host/nvml.h"
 
 namespace oomless::measure {
 

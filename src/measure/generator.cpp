@@ -5,7 +5,7 @@
 
 #include "base/quantity.h"
 #include "measure/reading.h"
-#include "syntax/json_text.h"
+#include "base/json_text.h"
 
 namespace oomless::measure {
 namespace {

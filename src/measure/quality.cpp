@@ -6,7 +6,7 @@
 #include <re2/re2.h>
 
 #include "base/text.h"
-#include "syntax/json_text.h"
+#include "base/json_text.h"
 
 namespace oomless::measure {
 namespace {

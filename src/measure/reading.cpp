@@ -2,8 +2,8 @@
 
 #include "base/text.h"
 #include "engine/discovery.h"
-#include "engine/openai/events.h"
-#include "syntax/json_text.h"
+#include "protocol/openai/events.h"
+#include "base/json_text.h"
 
 namespace oomless::measure {
 namespace {

@@ -5,7 +5,7 @@
 #include "diagnose/rules.h"
 #include "engine/discovery.h"
 #include "engine/frontage.h"
-#include "host/files.h"
+#include "platform/host/files.h"
 
 namespace oomless::measure {
 namespace {

@@ -6,8 +6,8 @@
 
 #include "diagnose/sieve.h"
 #include "engine/command.h"
-#include "host/child_process.h"
-#include "net/upstream.h"
+#include "platform/host/child_process.h"
+#include "platform/net/upstream.h"
 
 namespace oomless::measure {
 

@@ -5,7 +5,7 @@
 #include "base/quantity.h"
 #include "base/text.h"
 #include "measure/session.h"
-#include "net/socket.h"
+#include "platform/net/socket.h"
 
 namespace oomless::measure {
 namespace {

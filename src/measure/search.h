@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "envelope/envelope.h"
+#include "measure/envelope/envelope.h"
 
 namespace oomless::measure {
 

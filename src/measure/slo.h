@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "base/error.h"
-#include "envelope/envelope.h"
+#include "measure/envelope/envelope.h"
 
 namespace oomless::measure {
 

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "envelope/envelope.h"
+#include "measure/envelope/envelope.h"
 #include "measure/shot.h"
 #include "measure/slo.h"
 

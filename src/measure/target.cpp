@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "engine/discovery.h"
 #include "engine/llama_cpp/serving.h"
-#include "syntax/json_text.h"
+#include "base/json_text.h"
 
 namespace oomless::measure {
 namespace {

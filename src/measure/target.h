@@ -5,9 +5,9 @@
 
 #include "engine/activity.h"
 #include "engine/command.h"
-#include "envelope/envelope.h"
+#include "measure/envelope/envelope.h"
 #include "measure/prompts.h"
-#include "net/upstream.h"
+#include "platform/net/upstream.h"
 
 namespace oomless::measure {
 

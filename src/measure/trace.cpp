@@ -10,7 +10,7 @@
 #include "base/quantity.h"
 #include "base/text.h"
 #include "measure/prompts.h"
-#include "syntax/json_text.h"
+#include "base/json_text.h"
 
 namespace oomless::measure {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "engine/library.h"
-#include "kube/container.h"
+#include "launch/kubernetes/container.h"
 
 namespace oomless::plan {
 

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string_view>
 
-#include "kube/patch.h"
+#include "launch/kubernetes/patch.h"
 #include "plan/plan.h"
 #include "plan/server.h"
 

@@ -4,7 +4,7 @@
 
 #include "base/finding.h"
 #include "engine/library.h"
-#include "kube/patch.h"
+#include "launch/kubernetes/patch.h"
 #include "plan/server.h"
 
 namespace oomless::plan {

@@ -9,7 +9,7 @@
 
 #include "base/finding.h"
 #include "engine/machine.h"
-#include "kube/patch.h"
+#include "launch/kubernetes/patch.h"
 #include "plan/server.h"
 
 namespace oomless::plan {

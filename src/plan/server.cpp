@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "engine/torch/flags.h"
-#include "kube/launch.h"
+#include "launch/kubernetes/launch.h"
 
 namespace oomless::plan {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "base/finding.h"
 #include "engine/command.h"
-#include "kube/workload.h"
+#include "launch/kubernetes/workload.h"
 
 namespace oomless::plan {
 

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "host/files.h"
+#include "platform/host/files.h"
 
 namespace oomless::watch {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "host/memory.h"
+#include "platform/host/memory.h"
 #include "watch/snapshot.h"
 
 namespace oomless::watch {

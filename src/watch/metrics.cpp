@@ -6,7 +6,7 @@
 #include <prometheus/text_serializer.h>
 
 #include "base/text.h"
-#include "syntax/json_text.h"
+#include "base/json_text.h"
 
 namespace oomless::watch {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "base/units.h"
 #include "engine/activity.h"
-#include "host/nvml.h"
+#include "platform/host/nvml.h"
 
 namespace oomless::watch {
 

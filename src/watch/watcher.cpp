@@ -4,8 +4,8 @@
 #include <csignal>
 
 #include "base/text.h"
-#include "net/upstream.h"
-#include "syntax/json_text.h"
+#include "platform/net/upstream.h"
+#include "base/json_text.h"
 #include "watch/metrics.h"
 #include "watch/monitor.h"
 #include "watch/views.h"

@@ -3,7 +3,7 @@
 #include <functional>
 #include <optional>
 
-#include "net/address.h"
+#include "platform/net/address.h"
 #include "watch/host_reader.h"
 
 namespace oomless::watch {

@@ -2,7 +2,7 @@
 #include "engine/llama_cpp/serving.h"
 #include "engine/llama_cpp/settings.h"
 #include "engine/settings_list.h"
-#include "hub/library.h"
+#include "model/hub/library.h"
 #include "plan/gpus.h"
 #include "support.h"
 

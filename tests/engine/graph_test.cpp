@@ -1,8 +1,8 @@
-#include "engine/llama_cpp/graph.h"
+#include "engine/llama_cpp/graph/graph.h"
 
 #include <map>
 
-#include "engine/llama_cpp/arena.h"
+#include "engine/llama_cpp/graph/arena.h"
 #include "support.h"
 
 namespace oomless::engine::llama_cpp {

@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 #include "fuzz/targets.h"
-#include "syntax/json_text.h"
+#include "base/json_text.h"
 
 namespace oomless::fuzz {
 namespace {

@@ -1,9 +1,9 @@
 // What `diagnose`, `measure` and `compare` read.
 
 #include "base/text.h"
-#include "cli/comparison_report.h"
-#include "cli/diagnose_output.h"
-#include "cli/envelope_report.h"
+#include "cli/measure/comparison_report.h"
+#include "cli/diagnose/output.h"
+#include "cli/measure/envelope_report.h"
 #include "diagnose/decoder.h"
 #include "diagnose/find_command.h"
 #include "diagnose/planned_fixes.h"

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "host/files.h"
-#include "model/built_in.h"
+#include "platform/host/files.h"
+#include "model/checkpoint/built_in.h"
 
 namespace oomless::fuzz {
 

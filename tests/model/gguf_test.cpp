@@ -1,7 +1,7 @@
 #include <cstring>
 #include <map>
 
-#include "model/gguf_model.h"
+#include "model/gguf/gguf_model.h"
 #include "support.h"
 
 namespace oomless::model {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/llama_cpp/buffers.h"
+#include "engine/llama_cpp/memory/buffers.h"
 
 namespace oomless::engine::llama_cpp {
 

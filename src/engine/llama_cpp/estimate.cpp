@@ -5,10 +5,10 @@
 #include "base/quantity.h"
 #include "base/text.h"
 #include "engine/llama_cpp/checks.h"
-#include "engine/llama_cpp/companions.h"
-#include "engine/llama_cpp/fitting.h"
-#include "engine/llama_cpp/growth.h"
-#include "engine/llama_cpp/runtime.h"
+#include "engine/llama_cpp/memory/companions.h"
+#include "engine/llama_cpp/memory/fitting.h"
+#include "engine/llama_cpp/memory/growth.h"
+#include "engine/llama_cpp/memory/runtime.h"
 
 namespace oomless::engine::llama_cpp {
 namespace {

@@ -3,8 +3,8 @@
 #include "engine/command.h"
 #include "engine/footprint.h"
 #include "engine/library.h"
-#include "engine/llama_cpp/caches.h"
-#include "engine/llama_cpp/placement.h"
+#include "engine/llama_cpp/memory/caches.h"
+#include "engine/llama_cpp/memory/placement.h"
 #include "engine/machine.h"
 
 namespace oomless::engine::llama_cpp {

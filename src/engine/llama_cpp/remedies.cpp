@@ -4,7 +4,7 @@
 
 #include "base/quantity.h"
 #include "base/text.h"
-#include "engine/llama_cpp/growth.h"
+#include "engine/llama_cpp/memory/growth.h"
 
 namespace oomless::engine::llama_cpp {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "engine/llama_cpp/settings.h"
-#include "syntax/json_text.h"
+#include "base/json_text.h"
 
 namespace oomless::engine::llama_cpp {
 

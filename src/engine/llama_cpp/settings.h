@@ -9,7 +9,7 @@
 #include "base/units.h"
 #include "engine/library.h"
 #include "engine/llama_cpp/arguments.h"
-#include "model/tensor_type.h"
+#include "model/gguf/tensor_type.h"
 
 namespace oomless::engine::llama_cpp {
 

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "engine/openai/request.h"
+#include "protocol/openai/request.h"
 
 namespace oomless::engine::ollama {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "syntax/json_text.h"
+#include "base/json_text.h"
 
 namespace oomless::engine::ollama {
 namespace {

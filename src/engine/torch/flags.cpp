@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "base/text.h"
-#include "syntax/json_text.h"
-#include "syntax/yaml.h"
+#include "base/json_text.h"
+#include "base/yaml.h"
 
 namespace oomless::engine::torch {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "engine/footprint.h"
 #include "engine/machine.h"
-#include "model/checkpoint.h"
+#include "model/checkpoint/checkpoint.h"
 
 namespace oomless::engine::torch {
 

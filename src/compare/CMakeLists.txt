@@ -1,1 +1,0 @@
-oomless_folder(compare USES envelope SOURCES compare.cpp)

@@ -1,0 +1,147 @@
+#include "engine/llama_cpp/memory/fitting.h"
+
+#include <algorithm>
+
+#include "base/bisect.h"
+
+namespace oomless::engine::llama_cpp {
+namespace {
+
+Layout given_layout(const Placer& placer) {
+  return placer.lay_out(placer.own().gpu_layers.value_or(placer.model().spec.layers.size() + 1));
+}
+
+bool has_experts(const Placer& placer) {
+  return std::ranges::any_of(placer.model().spec.layers,
+                             [](const model::Layer& layer) { return layer.experts.has_value(); });
+}
+
+Bytes margin(const Placer& placer, std::size_t index) {
+  const std::vector<Bytes>& margins = placer.settings().fit_margins;
+  if (margins.size() == 1) return margins.front();
+  return index < margins.size() ? margins[index] : Settings().fit_margins.front();
+}
+
+/// What the engine lets itself fill of the `index`th GPU in use.
+Bytes target(const Placer& placer, std::size_t index) {
+  return free_at_start(placer.machine().gpus[placer.gpus()[index]]) - margin(placer, index);
+}
+
+/// The largest count up to `most` for which `fits` holds, or zero.
+template <class Fits>
+std::size_t largest_fitting(std::size_t most, Fits fits) {
+  return most == 0 || fits(most) ? most : last_that_holds(0, most, fits);
+}
+
+class LayoutFitter {
+ public:
+  LayoutFitter(const Placer& placer, const Shape& shape)
+      : placer_(placer), shape_(shape), layout_(placer.lay_out(0)), first_(layout_.layers.size()) {}
+
+  /// Fills the GPUs from the last one, with layers from the last one.
+  void fill_backwards(bool experts_on_host) {
+    for (std::size_t gpu = placer_.gpus().size(); gpu-- > 0;) {
+      const Layout::Place place{placer_.gpus()[gpu], experts_on_host};
+      const auto fits = [&](std::size_t n) { return has_room(gpu, moved(first_ - n, n, place)); };
+      const std::size_t count = largest_fitting(first_, fits);
+      first_ -= count;
+      layout_ = moved(first_, count, place);
+    }
+  }
+
+  /// Gives layers their experts back, from the first GPU and the first layer on.
+  void complete_forwards() {
+    const std::size_t output = layout_.layers.size() - 1;
+    for (std::size_t gpu = 0, next = 0; gpu < placer_.gpus().size() && first_ == 0; ++gpu) {
+      const Layout::Place place{placer_.gpus()[gpu]};
+      const auto fits = [&](std::size_t n) { return has_room(gpu, moved(next, n, place)); };
+      const std::size_t count = largest_fitting(output - next, fits);
+      layout_ = moved(next, count, place);
+      next += count;
+      if (layout_.layers[next].device == place.device) break;
+    }
+  }
+
+  [[nodiscard]] const Layout& layout() const { return layout_; }
+
+ private:
+  [[nodiscard]] Layout moved(std::size_t first, std::size_t count, Layout::Place place) const {
+    Layout layout = layout_;
+    std::fill_n(layout.layers.begin() + static_cast<std::ptrdiff_t>(first), count, place);
+    layout.layers.back().experts_on_host = false;
+    return layout;
+  }
+
+  [[nodiscard]] bool has_room(std::size_t gpu, const Layout& layout) const {
+    return allocate(placer_, layout, shape_)[placer_.gpus()[gpu]].total() <= target(placer_, gpu);
+  }
+
+  const Placer& placer_;
+  const Shape& shape_;
+  Layout layout_;
+  std::size_t first_;  ///< The first layer that is on a GPU.
+};
+
+}  // namespace
+
+Tokens fit_context(const Placer& placer, const ShapeFor& shape_for) {
+  const Settings& settings = placer.settings();
+  const Tokens trained = placer.model().spec.trained_context;
+  const Tokens least = settings.fit_min_context;
+  if (settings.context || !settings.fit || trained <= least)
+    return settings.context.value_or(trained);
+
+  // Without a GPU the engine fits itself to all of the machine's RAM, whatever its cgroup allows.
+  const std::size_t gpus = placer.gpus().size();
+  const std::vector<Device> devices = gpus > 0 ? placer.gpus() : std::vector{placer.host()};
+  Bytes room =
+      gpus > 0 ? Bytes{} : placer.machine().physical.value_or(Bytes::max()) - margin(placer, 0);
+  for (std::size_t i = 0; i < gpus; ++i) room += target(placer, i);
+
+  const Layout layout = given_layout(placer);
+  Bytes weights;
+  const auto used_at = [&](Tokens context) {
+    const std::vector<Buffers> buffers = allocate(placer, layout, shape_for(context));
+    Bytes sum;
+    weights = {};
+    for (const Device device : devices) {
+      sum += buffers[device].total();
+      weights += buffers[device].weights;
+    }
+    return sum;
+  };
+  const Bytes at_most = used_at(trained);
+  if (at_most <= room) return trained;
+  if (gpus > 1) {  // Layers are whole, so some of each GPU stays empty.
+    const std::size_t layers = std::max<std::size_t>(placer.model().spec.layers.size(), 1);
+    room -= weights / layers * (gpus + 1) / (has_experts(placer) ? 6 : 2);
+  }
+  const Bytes at_least = used_at(least);
+  if (room <= at_least) return least;
+  const Tokens context =
+      least + scaled(trained - least, share_of(room - at_least, at_most - at_least));
+  return std::max(context / cell_padding * cell_padding, least);
+}
+
+Layout fit_layout(const Placer& placer, const Shape& shape, bool experts_first) {
+  const Settings& settings = placer.settings();
+  const std::size_t gpus = placer.gpus().size();
+  Layout given = given_layout(placer);
+  const bool is_free = settings.fit && !placer.own().gpu_layers && placer.own().overrides.empty() &&
+                       (gpus == 1 || (settings.shares.empty() && settings.split == Split::layer));
+  if (gpus == 0 || !is_free) return given;
+
+  const std::vector<Buffers> buffers = allocate(placer, given, shape);
+  bool fits = true;
+  for (std::size_t i = 0; i < gpus; ++i)
+    fits &= buffers[placer.gpus()[i]].total() <= target(placer, i);
+  if (fits) return given;
+
+  experts_first &= has_experts(placer);
+  LayoutFitter fitter(placer, shape);
+  fitter.fill_backwards(experts_first);
+  if (experts_first) fitter.complete_forwards();
+  return fitter.layout();
+}
+
+}  // namespace oomless::engine::llama_cpp

@@ -1,0 +1,82 @@
+#include "gateway/supervisor.h"
+
+#include <algorithm>
+
+#include "platform/host/child_process.h"
+#include "gateway/log.h"
+
+namespace oomless::gateway {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration stop_timeout = 10s;
+constexpr Duration first_delay = 500ms;
+constexpr Duration longest_delay = 30s;
+
+constexpr Duration hang_until_restart = 1min;
+
+/// After a run this long, the next restart is the first again.
+constexpr Duration steady_run = 1min;
+
+net::Task<> stop(host::ChildProcess& engine, net::Waiter& waiter, Duration patience) {
+  engine.ask_to_stop();
+  const Instant deadline = Clock::now() + patience;
+  while (!engine.ending() && Clock::now() < deadline) co_await waiter.pause(poll_interval);
+}
+
+}  // namespace
+
+net::Task<> supervise_engine(Gateway& gateway, net::Waiter& waiter) {
+  Backend& backend = gateway.backends.front();
+  Duration delay = first_delay;
+  while (true) {
+    auto engine =
+        host::ChildProcess::start(gateway.options.command, gateway.recorder.begin(gateway.options));
+    if (!engine) {
+      gateway.outcome = tl::make_unexpected(engine.error());
+      co_return;
+    }
+    const Instant started = Clock::now();
+    backend.is_new = true;
+    backend.hung_since.reset();
+    gateway.engine_pid = (*engine)->pid();
+    backend.state = "the engine is loading its model";
+    log_info(fmt::format("the engine is process {}", (*engine)->pid()));
+    std::optional<host::Ending> end;
+    bool has_hung = false;
+    while (!gateway.stopping && !end && !has_hung) {
+      co_await waiter.pause(poll_interval);
+      end = (*engine)->ending();
+      has_hung = backend.hung_since && Clock::now() - *backend.hung_since > hang_until_restart;
+    }
+    if (!end && !has_hung) {
+      gateway.recorder.note_stop();
+      // With a request still open, llama-server neither serves it nor exits.
+      co_await stop(**engine, waiter,
+                    gateway.requests_in_flight > 0 ? poll_interval : stop_timeout);
+      co_return;
+    }
+
+    engine->reset();
+    backend.scheduler.close();
+    backend.state = "the engine is restarting";
+    const std::string ending = end ? end->words() : "has been killed, since it hung";
+    if (backend.was_ready || gateway.draining) log_warning(fmt::format("the engine {}", ending));
+    gateway.recorder.note_death(end);
+    if (!backend.was_ready && !gateway.draining) {
+      gateway.outcome = fail("the engine {} before it was ready", ending);
+      co_return;
+    }
+    if (Clock::now() - started > steady_run) delay = first_delay;
+    const Instant restart = Clock::now() + delay;
+    while (!gateway.stopping && (gateway.draining || Clock::now() < restart)) {
+      co_await waiter.pause(poll_interval);
+    }
+    if (gateway.stopping) co_return;
+    delay = std::min(delay * 2, longest_delay);
+    gateway.metrics.count_restart();
+  }
+}
+
+}  // namespace oomless::gateway

@@ -1,0 +1,72 @@
+#include "model/checkpoint/checkpoint.h"
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+#include "base/text.h"
+
+namespace oomless::model {
+namespace {
+
+using Role = WeightGroup::Role;
+
+bool has_any(std::string_view name, std::initializer_list<std::string_view> parts) {
+  return std::ranges::any_of(parts, [&](std::string_view part) { return contains(name, part); });
+}
+
+/// The first part of a dotted name that is a number.
+std::optional<std::size_t> layer_in(std::string_view name) {
+  for (const std::string_view part : split(name, '.')) {
+    if (const auto number = parse_number<std::size_t>(part)) return number;
+  }
+  return std::nullopt;
+}
+
+Role role_of(const StoredTensor& tensor, std::optional<std::size_t> layer, const Spec& spec) {
+  const std::string_view name = tensor.name;
+  if (has_any(name, {"vision", "visual", "audio", "multi_modal", "patch_merger"}))
+    return Role::tower;
+  if (name.starts_with("mtp.") || layer >= spec.layers.size()) return Role::ahead;
+  if (!layer && has_any(name, {"lm_head", "embed_out"})) return Role::head;
+  if (!layer)
+    return tensor.is_matrix && has_any(name, {"embed", "wte"}) ? Role::embedding : Role::replicated;
+  if (contains(name, ".experts.") || (contains(name, "_moe.") && contains(name, "put_linear")))
+    return Role::expert;
+  if (has_any(name, {"k_proj", "v_proj"})) return Role::key_value;
+  if (has_any(name, {"norm", "ln_", ".gate.", "router", "q_a_proj", "kv_a_proj"}))
+    return Role::replicated;
+  return Role::sharded;
+}
+
+}  // namespace
+
+Bytes Checkpoint::size() const {
+  Bytes sum;
+  for (const WeightGroup& group : weights) sum += group.size;
+  return sum;
+}
+
+void Checkpoint::set_tensors(const std::vector<StoredTensor>& tensors) {
+  std::map<std::tuple<Role, std::optional<std::size_t>, bool, bool>, WeightGroup> groups;
+  for (const StoredTensor& tensor : tensors) {
+    // Old checkpoints hold attention masks and rotary tables, which no engine loads.
+    if (tensor.name.ends_with(".attn.bias") ||
+        has_any(tensor.name, {"masked_bias", "inv_freq", "position_ids"})) {
+      continue;
+    }
+    std::optional<std::size_t> layer = layer_in(tensor.name);
+    const Role role = role_of(tensor, layer, spec);
+    if (role == Role::head && is_tied) continue;
+    if (role == Role::tower || role == Role::ahead) layer.reset();
+    const WeightGroup empty{role, layer, tensor.is_matrix, tensor.is_float};
+    WeightGroup& group =
+        groups.try_emplace({role, layer, tensor.is_matrix, tensor.is_float}, empty).first->second;
+    group.values = (Bytes{group.values} + Bytes{tensor.values}).value;
+    group.size += tensor.size;
+  }
+  weights.clear();
+  for (const auto& [key, group] : groups) weights.push_back(group);
+}
+
+}  // namespace oomless::model

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "model/gguf/architectures.h"
+#include "model/gguf/gguf.h"
+#include "model/spec.h"
+#include "model/checkpoint/tensor_index.h"
+
+namespace oomless::model {
+
+/// A language model in a GGUF.
+struct GgufModel {
+  Gguf gguf;
+  TensorIndex index;
+  Architecture architecture;
+  Spec spec;
+
+  // Those of `gguf`, which every estimate names.
+  std::string digest = gguf.digest();
+  std::string_view main_type = gguf.main_type();
+
+  [[nodiscard]] const Tensor* find(std::optional<std::size_t> layer, std::string_view role) const;
+};
+
+/// Fails where the metadata is missing or absurd. What is merely not known goes into
+/// `Spec::unmodelled`.
+[[nodiscard]] Result<GgufModel> describe(Gguf gguf);
+
+}  // namespace oomless::model

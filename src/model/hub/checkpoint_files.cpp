@@ -1,0 +1,182 @@
+#include "model/hub/checkpoint_files.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <future>
+#include <set>
+
+#include "base/input.h"
+#include "base/quantity.h"
+#include "base/text.h"
+#include "platform/host/files.h"
+#include "model/checkpoint/built_in.h"
+#include "base/json_text.h"
+
+namespace oomless::hub {
+namespace {
+
+using Tensors = std::vector<model::StoredTensor>;
+
+constexpr std::string_view index_name = "model.safetensors.index.json";
+
+/// A large model has over a hundred shards, and each header is a round trip or two.
+constexpr std::size_t parallel_readers = 8;
+
+/// A model's files, on disk or in a repository.
+struct Folder {
+  std::vector<std::string> names;
+
+  /// Each opener is for one thread, and outlives what it opens.
+  std::function<OpenSource()> opener;
+
+  [[nodiscard]] bool has(std::string_view name) const {
+    return std::ranges::count(names, name) > 0;
+  }
+
+  [[nodiscard]] Result<std::string> text(std::string_view name, Bytes limit) const {
+    const OpenSource open = opener();
+    const std::unique_ptr<ByteSource> file = TRY(at(printable(name), open(std::string(name))));
+    if (file->size() > limit.value)
+      return fail("{} is over the limit of {}", printable(name), format_size(limit));
+    std::string text(file->size(), '\0');
+    TRY(at(printable(name), file->read(0, text)));
+    text = as_utf8(std::move(text));
+    TRY(at(printable(name), refuse_stand_in(text)));
+    return text;
+  }
+};
+
+/// The files that an engine loads. None, where only the small files were downloaded.
+Result<std::vector<std::string>> shards_in(const Folder& folder) {
+  std::vector<std::string> shards;
+  if (!folder.has(index_name)) {
+    if (folder.has("model.safetensors")) return std::vector<std::string>{"model.safetensors"};
+    std::ranges::copy_if(folder.names, std::back_inserter(shards), [](const std::string& name) {
+      return name.starts_with("model") && name.ends_with(".safetensors") && !contains(name, "/");
+    });
+    const std::size_t total = shards.empty() ? std::string::npos : shards.front().rfind("-of-");
+    if (total == std::string::npos) return shards;
+    const std::string_view rest = std::string_view(shards.front()).substr(total + 4);
+    const auto count = parse_number<std::size_t>(rest.substr(0, rest.find('.')));
+    if (count > shards.size()) return fail("it has {} of its {} shards", shards.size(), *count);
+    return shards;
+  }
+  const std::string index = TRY(folder.text(index_name, model::max_safetensors_header));
+  TRY(at(index_name, json::validate(index)));
+  std::set<std::string> named;
+  for (json::Items entry(json::member(trim(index), "weight_map")); entry.next();)
+    named.insert(json::to_text(entry.value()));
+  shards.assign(named.begin(), named.end());
+  const auto is_there = [&](const std::string& shard) { return folder.has(shard); };
+  if (std::ranges::none_of(shards, is_there)) return std::vector<std::string>();
+  const auto missing = std::ranges::find_if_not(shards, is_there);
+  if (missing != shards.end()) return fail("the shard {} is missing", in_quotes(*missing));
+  return shards;
+}
+
+Result<Tensors> read_headers(const Folder& folder, const std::vector<std::string>& shards) {
+  const auto read_every_nth = [&](std::size_t first) -> Result<Tensors> {
+    const OpenSource open = folder.opener();
+    Tensors tensors;
+    for (std::size_t i = first; i < shards.size(); i += parallel_readers) {
+      const std::unique_ptr<ByteSource> file = TRY(at(printable(shards[i]), open(shards[i])));
+      Tensors own = TRY(at(printable(shards[i]), model::read_safetensors(*file)));
+      std::ranges::move(own, std::back_inserter(tensors));
+    }
+    return tensors;
+  };
+  std::vector<std::future<Result<Tensors>>> readers;
+  for (std::size_t i = 0; i < std::min(parallel_readers, shards.size()); ++i) {
+    readers.push_back(std::async(std::launch::async | std::launch::deferred, read_every_nth, i));
+  }
+  Tensors tensors;
+  for (auto& reader : readers) {
+    Tensors own = TRY(reader.get());
+    std::ranges::move(own, std::back_inserter(tensors));
+  }
+  return tensors;
+}
+
+Result<model::Checkpoint> read_folder(const Folder& folder, std::string_view config_name,
+                                      const std::string& overrides) {
+  if (!folder.has(config_name)) {
+    const auto is_gguf = [](const std::string& name) { return name.ends_with(".gguf"); };
+    return fail("the folder has no {}{}", config_name,
+                std::ranges::any_of(folder.names, is_gguf)
+                    ? ", but GGUF files, which are for llama.cpp"
+                    : "");
+  }
+  const std::string config = TRY(folder.text(config_name, model::max_config_size));
+  model::Checkpoint checkpoint =
+      TRY(at(printable(config_name), model::describe_config(config, overrides)));
+  if (constexpr std::string_view beside = "hf_quant_config.json";
+      checkpoint.quantization.empty() && folder.has(beside)) {
+    const std::string text = TRY(folder.text(beside, model::max_config_size));
+    TRY(at(beside, json::validate(text)));
+    const std::string method =
+        json::edited(json::member(trim(text), "quantization"), {{"quant_method", "\"modelopt\""}});
+    checkpoint =
+        TRY(at(beside, model::describe_config(
+                           config, json::edited(overrides, {{"quantization_config", method}}))));
+  }
+  if (!checkpoint.spec.unmodelled.empty() || config_name != "config.json") return checkpoint;
+  const std::vector<std::string> shards = TRY(shards_in(folder));
+  if (shards.empty()) return checkpoint;
+  checkpoint.set_tensors(TRY(read_headers(folder, shards)));
+  checkpoint.weights_basis = Basis::exact;
+  return checkpoint;
+}
+
+Result<model::Checkpoint> read_local(const engine::CheckpointName& name, bool is_folder) {
+  const std::string root = is_folder ? name.name + "/" : std::string(folder_of(name.name));
+  Folder folder{.opener = [&] {
+    return [&](const std::string& file) { return host::open_file(root + file); };
+  }};
+  for (auto& [file, size] : host::list_files(root + ".", /*depth=*/0))
+    folder.names.push_back(std::move(file));
+  if (is_folder || name.name.ends_with(".safetensors"))
+    return read_folder(folder, "config.json", name.overrides);
+  return read_folder(folder, base_name(name.name), name.overrides);
+}
+
+Result<model::Checkpoint> read_repository(const engine::CheckpointName& name,
+                                          const engine::Environment& environment) {
+  Folder folder{.opener = [&] {
+    return [&, hub = std::make_shared<HuggingFace>(environment, name.revision)](
+               const std::string& file) { return hub->open(name.name, file); };
+  }};
+  HuggingFace hub(environment, name.revision);
+  for (const ListedFile& file : *TRY(hub.list(name.name))) folder.names.push_back(file.path);
+  return at(printable(name.name), read_folder(folder, "config.json", name.overrides));
+}
+
+}  // namespace
+
+Result<model::Checkpoint> read_checkpoint(const engine::CheckpointName& name,
+                                          const engine::Environment& environment) {
+  std::error_code error;
+  if (std::filesystem::exists(name.name, error)) {
+    return at(printable(name.name),
+              read_local(name, std::filesystem::is_directory(name.name, error)));
+  }
+  const model::BuiltIn* const shape = model::find_built_in(name.name);
+  if (name.name.starts_with('/') || name.name.starts_with('.') || name.name.ends_with(".json")) {
+    return fail("{}: there is no such file or folder", printable(name.name));
+  }
+  if (!contains(name.name, "/")) {
+    if (shape != nullptr) return model::describe_config(shape->config(), name.overrides);
+    return fail(
+        "{} is not a file, a folder, OWNER/NAME on the Hub, or a built-in model. Did you mean {}? "
+        "`oomless plan --list` shows them",
+        in_quotes(name.name), model::nearest_built_in(name.name).name);
+  }
+  Result<model::Checkpoint> read = read_repository(name, environment);
+  if (read || shape == nullptr || !equal_ignoring_case(name.name, shape->repository) ||
+      !name.revision.empty())
+    return read;
+  model::Checkpoint checkpoint = TRY(model::describe_config(shape->config(), name.overrides));
+  checkpoint.caveat = fmt::format("Its built-in shape stands in for {}.", read.error().message);
+  return checkpoint;
+}
+
+}  // namespace oomless::hub

@@ -1,0 +1,25 @@
+#pragma once
+
+// Which files of a repository llama-server takes, as common/download.cpp decides it.
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/hub/hugging_face.h"
+
+namespace oomless::hub {
+
+/// The models among `files`: each split set as its first part, with the size of all.
+[[nodiscard]] std::vector<ListedFile> models_among(const std::vector<ListedFile>& files);
+
+/// The file for `-hf REPOSITORY:quantization`. A miss lists what there is.
+[[nodiscard]] Result<std::string> choose_model(const std::vector<ListedFile>& files,
+                                               std::string_view quantization);
+
+/// The projector nearest to `model` in the tree, and then in its number of bits.
+[[nodiscard]] std::optional<std::string> choose_projector(const std::vector<ListedFile>& files,
+                                                          std::string_view model);
+
+}  // namespace oomless::hub

@@ -1,0 +1,166 @@
+#include "model/hub/library.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "engine/llama_cpp/arguments.h"
+#include "platform/host/files.h"
+#include "model/hub/checkpoint_files.h"
+#include "model/hub/gguf_choice.h"
+
+namespace oomless::hub {
+namespace {
+
+using engine::Location;
+
+/// `qwen3` of `models/Qwen3-8B-Q4_K_M.gguf`.
+std::string family_of(std::string_view path) {
+  const std::string_view name = base_name(path);
+  return lower(name.substr(0, name.find_first_of("-_.")));
+}
+
+/// With llama-server's own flags for the token and for offline mode applied.
+engine::Environment environment_of(const engine::Command& command) {
+  engine::Environment environment = command.environment;
+  const auto arguments = engine::llama_cpp::Arguments::read(command);
+  if (command.kind != engine::Kind::llama_cpp || !arguments) return environment;
+  if (const auto token = arguments->text("--hf-token")) environment["HF_TOKEN"] = *token;
+  if (arguments->enabled("--offline")) environment["LLAMA_OFFLINE"] = "1";
+  return environment;
+}
+
+Result<> override_key(std::string_view rule, model::Gguf& gguf) {
+  const std::size_t equals = rule.find('=');
+  const std::size_t colon = rule.find(':', equals);
+  std::optional<model::Gguf::Value> value;
+  if (colon != std::string_view::npos) {
+    const std::string_view type = rule.substr(equals + 1, colon - equals - 1);
+    const std::string_view text = rule.substr(colon + 1);
+    if (type == "int") value = parse_number<std::int64_t>(text);
+    if (type == "float") value = parse_number<double>(text);
+    if (type == "bool" && is_one_of(text, {"true", "false"}))
+      value = std::int64_t{text == "true" ? 1 : 0};
+    if (type == "str") value = std::string(text);
+  }
+  if (!value)
+    return fail("--override-kv {}: write KEY=TYPE:VALUE, with int, float, bool or str",
+                in_quotes(rule));
+  gguf.metadata[std::string(rule.substr(0, equals))] = std::move(*value);
+  return {};
+}
+
+template <class T>
+Result<const T*> address_of(const Result<T>& kept) {
+  if (!kept) return tl::make_unexpected(kept.error());
+  return &*kept;
+}
+
+}  // namespace
+
+Library::Library(const engine::Command& command)
+    : environment_(environment_of(command)), hub_(environment_) {}
+
+Result<Location> Library::pinned(const Location& location) {
+  if (location.kind != Location::Kind::hub) return location;
+  const std::size_t colon = std::min(location.name.find(':'), location.name.size());
+  Location result{Location::Kind::hub, location.name.substr(0, colon), location.file};
+  const std::vector<ListedFile>& files = *TRY(hub_.list(result.name));
+  const std::string quantization = location.name.substr(std::min(colon + 1, location.name.size()));
+  if (result.file.empty()) result.file = TRY(at(result.name, choose_model(files, quantization)));
+  return result;
+}
+
+Result<model::Gguf> Library::read(const Location& location) {
+  if (location.kind == Location::Kind::path)
+    return model::read_gguf(location.name, host::open_file);
+  if (location.kind == Location::Kind::url) {
+    const std::size_t end = std::min(location.name.find_first_of("?#"), location.name.size());
+    return model::read_gguf(location.name.substr(0, end), [&](const std::string& url) {
+      return hub_.open_url(url + location.name.substr(end));
+    });
+  }
+  const Location file = TRY(pinned(location));
+  return at(file.name, model::read_gguf(file.file, [&](const std::string& path) {
+              return hub_.open(file.name, path);
+            }));
+}
+
+Result<const model::GgufModel*> Library::model(const Location& location,
+                                               const std::vector<std::string>& overrides) {
+  const auto load = [&]() -> Result<model::GgufModel> {
+    model::Gguf gguf = TRY(read(location));
+    for (const std::string& rule : overrides) TRY(override_key(rule, gguf));
+    return at(printable(without_credentials(location.name)), model::describe(std::move(gguf)));
+  };
+  auto kept = models_.find({location, overrides});
+  if (kept == models_.end()) kept = models_.emplace(std::pair(location, overrides), load()).first;
+  return address_of(kept->second);
+}
+
+Result<const model::Checkpoint*> Library::checkpoint(const engine::CheckpointName& name) {
+  if (!checkpoints_.contains(name)) checkpoints_.emplace(name, read_checkpoint(name, environment_));
+  return address_of(checkpoints_.at(name));
+}
+
+Result<std::string> Library::text(const std::string& path) {
+  if (!texts_.contains(path)) texts_.emplace(path, host::read_text(path));
+  return texts_.at(path);
+}
+
+Result<const model::Gguf*> Library::companion(const Location& location) {
+  if (!companions_.contains(location)) companions_.emplace(location, read(location));
+  return address_of(companions_.at(location));
+}
+
+std::optional<Location> Library::projector_of(const Location& location) {
+  Result<Location> file = pinned(location);
+  if (location.kind != Location::Kind::hub || !file) return std::nullopt;
+  const auto projector = choose_projector(*hub_.list(file->name).value(), file->file);
+  if (!projector) return std::nullopt;
+  file->file = *projector;
+  return *file;
+}
+
+std::vector<Location> Library::smaller_than(const Location& location) {
+  const Result<Location> file = pinned(location);
+  if (!file || location.kind == Location::Kind::url) return {};
+  const bool is_local = location.kind == Location::Kind::path;
+  const std::string folder(folder_of(location.name));
+  std::vector<ListedFile> files =
+      is_local ? std::vector<ListedFile>() : *hub_.list(file->name).value();
+  if (is_local) {
+    for (const auto& [name, size] : host::list_files(folder + ".", /*depth=*/0))
+      files.push_back({folder + name, size});
+  }
+
+  std::vector<ListedFile> models = models_among(files);
+  const auto own =
+      std::ranges::find(models, is_local ? location.name : file->file, &ListedFile::path);
+  if (own == models.end()) return {};
+  std::erase_if(models, [size = own->size](const ListedFile& other) { return other.size >= size; });
+  std::ranges::stable_sort(models, std::greater<>(), &ListedFile::size);
+
+  std::vector<Location> smaller;
+  for (const ListedFile& other : models) {
+    if (!is_local) {
+      smaller.push_back({location.kind, location.name, other.path});
+    } else if (family_of(other.path) == family_of(location.name)) {  // A folder can hold anything.
+      smaller.push_back({location.kind, other.path});
+    }
+  }
+  return smaller;
+}
+
+Result<engine::StoredModel> Library::stored_model(const std::string& name) {
+  if (stored_.contains(name)) return stored_.at(name);
+  Result<engine::StoredModel> stored = OllamaStore(environment_).find(name);
+  if (stored && !stored->projector) stored->projector = projector_of(stored->weights);
+  return stored_.emplace(name, std::move(stored)).first->second;
+}
+
+std::vector<std::string> Library::stored_names() {
+  if (!stored_names_) stored_names_ = OllamaStore(environment_).names();
+  return *stored_names_;
+}
+
+}  // namespace oomless::hub

@@ -1,0 +1,47 @@
+#include "platform/net/task.h"
+
+#include <array>
+#include <new>
+
+namespace oomless::net::detail {
+namespace {
+
+constexpr std::size_t frame_step = 64;
+constexpr std::size_t largest_kept_frame = 4096;
+
+#ifdef __SANITIZE_ADDRESS__
+constexpr std::size_t kept_of_each_size = 0;  // A frame used again would hide a use after its end.
+#else
+constexpr std::size_t kept_of_each_size = 128;
+#endif
+
+struct Shelf {
+  std::size_t count = 0;
+  std::array<void*, kept_of_each_size> frames{};
+};
+
+Shelf& shelf_for(std::size_t size) {
+  static std::array<Shelf, largest_kept_frame / frame_step + 1> shelves;
+  return shelves[(size + frame_step - 1) / frame_step];
+}
+
+}  // namespace
+
+void* allocate_frame(std::size_t size) {
+  if (size <= largest_kept_frame) {
+    if (Shelf& shelf = shelf_for(size); shelf.count > 0) return shelf.frames[--shelf.count];
+  }
+  return ::operator new((size + frame_step - 1) / frame_step * frame_step);
+}
+
+void free_frame(void* frame, std::size_t size) {
+  if (size <= largest_kept_frame) {
+    if (Shelf& shelf = shelf_for(size); shelf.count != kept_of_each_size) {
+      shelf.frames[shelf.count++] = frame;
+      return;
+    }
+  }
+  ::operator delete(frame);
+}
+
+}  // namespace oomless::net::detail

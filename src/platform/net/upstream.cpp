@@ -1,0 +1,106 @@
+#include "platform/net/upstream.h"
+
+#include <algorithm>
+
+namespace oomless::net {
+namespace {
+
+Task<> finish(Task<Io<Upstream::Reply>> call, Io<Upstream::Reply>& reply, Loop& loop) {
+  reply = co_await call;
+  loop.stop();
+}
+
+}  // namespace
+
+Upstream::Upstream(Url url, std::string key)
+    : url_(std::move(url)),
+      key_(std::move(key)),
+      host_(url_.address.is_unix_socket() ? "localhost" : url_.address.to_string()) {}
+
+Task<Io<Socket>> Upstream::connect(Waiter& waiter, Instant deadline) {
+  deadline = std::min(deadline, Clock::now() + connect_timeout);
+  std::vector<std::string> hosts{url_.address.is_unix_socket() ? url_.address.host
+                                                               : reachable_host_};
+  if (hosts.front().empty()) hosts = co_await resolve(waiter, url_.address.host, deadline);
+  Fault last = Fault::closed;
+  for (const std::string& host : hosts) {
+    const Address address{host, url_.address.port};
+    Io<Socket> socket = co_await Socket::connect(waiter, address, deadline);
+    if (socket) reachable_host_ = host;
+    if (socket || socket.error() == Fault::interrupted) co_return std::move(socket);
+    last = socket.error();
+  }
+  reachable_host_.clear();
+  co_return fault(last);
+}
+
+std::optional<Socket> Upstream::take_idle() {
+  if (idle_.empty()) return std::nullopt;
+  std::optional<Socket> socket(std::move(idle_.back().socket));
+  idle_.pop_back();
+  return socket;
+}
+
+void Upstream::keep_idle(Socket socket) {
+  constexpr std::size_t max_idle = 256;
+  if (idle_.size() == max_idle) idle_.pop_front();
+  idle_.push_back({std::move(socket), Clock::now()});
+}
+
+void Upstream::drop_idle(Instant older_than) {
+  while (!idle_.empty() && idle_.front().since < older_than) idle_.pop_front();
+}
+
+std::string Upstream::format_head(std::string_view method, std::string_view target,
+                                  const Headers& headers, std::optional<std::size_t> body_size,
+                                  bool keep_alive) const {
+  std::string head = format_request(method, url_.path + std::string(target), headers);
+  head.resize(head.size() - 2);
+  const auto names_host = [](const Header& header) { return header.name == "Host"; };
+  if (std::ranges::none_of(headers, names_host)) head.append("Host: ").append(host_).append("\r\n");
+  if (!keep_alive) head += "Connection: close\r\n";
+  if (!body_size) {
+    head += "Transfer-Encoding: chunked\r\n";
+  } else if (*body_size > 0 || method == "POST") {
+    head.append("Content-Length: ").append(std::to_string(*body_size)).append("\r\n");
+  }
+  head += "\r\n";
+  return head;
+}
+
+Task<Io<Upstream::Reply>> Upstream::call(Waiter& waiter, std::string_view target,
+                                         std::string_view body, Instant deadline) {
+  Io<Socket> socket = co_await connect(waiter, deadline);
+  if (!socket) co_return fault(socket.error());
+  Connection engine(std::move(*socket), waiter);
+
+  const std::string head = own_head(target, body);
+  const Io<> sent = co_await engine.write(head, body, deadline - Clock::now());
+  if (!sent) co_return fault(sent.error());
+
+  const Io<Head> reply = co_await engine.read_head(MessageKind::response, deadline);
+  if (!reply) co_return fault(reply.error());
+  Io<std::string> content = co_await engine.read_body(max_reply, deadline);
+  if (!content) co_return fault(content.error());
+  co_return Reply{reply->status, std::move(*content)};
+}
+
+Io<Upstream::Reply> Upstream::call(std::string_view target, std::string_view body,
+                                   Duration timeout) {
+  Loop loop;
+  Waiter waiter(loop);
+  Io<Reply> reply = fault(Fault::timeout);
+  loop.spawn(finish(call(waiter, target, body, Clock::now() + timeout), reply, loop));
+  loop.run();
+  return reply;
+}
+
+std::string Upstream::own_head(std::string_view target, std::string_view body) const {
+  Headers headers;
+  if (!key_.empty()) headers.push_back({"Authorization", "Bearer " + key_});
+  if (!body.empty()) headers.push_back({"Content-Type", "application/json"});
+  return format_head(body.empty() ? "GET" : "POST", target, headers, body.size(),
+                     /*keep_alive=*/false);
+}
+
+}  // namespace oomless::net

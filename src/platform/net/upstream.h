@@ -1,0 +1,66 @@
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "platform/net/address.h"
+#include "platform/net/connection.h"
+
+namespace oomless::net {
+
+inline constexpr Duration connect_timeout = std::chrono::seconds(10);
+inline constexpr Bytes max_reply = mebibytes(256);  ///< A reply that is held whole, or one event.
+
+/// The way to an engine.
+class Upstream {
+ public:
+  struct Reply {
+    int status = 0;
+    std::string body;
+  };
+
+  /// `key`, if not empty, goes with our own calls.
+  Upstream(Url url, std::string key);
+
+  [[nodiscard]] const Url& url() const { return url_; }
+
+  Task<Io<Socket>> connect(Waiter& waiter, Instant deadline);
+
+  /// A connection that has carried a whole reply, and is too fresh for the engine to have closed.
+  [[nodiscard]] std::optional<Socket> take_idle();
+  void keep_idle(Socket socket);
+  void drop_idle(Instant older_than);
+
+  /// The head of a request for `target`, which is relative to the engine's prefix. Without a
+  /// `body_size`, the body is chunked.
+  [[nodiscard]] std::string format_head(std::string_view method, std::string_view target,
+                                        const Headers& headers,
+                                        std::optional<std::size_t> body_size,
+                                        bool keep_alive) const;
+
+  /// A call of our own: a GET, or with a body a POST of JSON.
+  Task<Io<Reply>> call(Waiter& waiter, std::string_view target, std::string_view body,
+                       Instant deadline);
+
+  /// The same outside any loop. It blocks.
+  [[nodiscard]] Io<Reply> call(std::string_view target, std::string_view body, Duration timeout);
+
+  /// What `call` sends.
+  [[nodiscard]] std::string own_head(std::string_view target, std::string_view body) const;
+
+ private:
+  struct Idle {
+    Socket socket;
+    Instant since;
+  };
+
+  Url url_;
+  std::string key_;
+  std::string host_;
+  std::string reachable_host_;  ///< The numeric address that last took a connection.
+  std::deque<Idle> idle_;       ///< The oldest first.
+};
+
+}  // namespace oomless::net

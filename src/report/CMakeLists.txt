@@ -1,1 +1,0 @@
-oomless_folder(report USES base SOURCES charts.cpp document.cpp terminal.cpp)
