@@ -9,8 +9,8 @@
 #include <simdjson.h>
 
 #include "base/input.h"
-#include "base/text.h"
 #include "base/json_string.h"
+#include "base/text.h"
 
 namespace oomless::json {
 namespace {

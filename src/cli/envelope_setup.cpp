@@ -7,8 +7,8 @@
 #include "base/text.h"
 #include "engine/discovery.h"
 #include "engine/settings_list.h"
-#include "platform/host/files.h"
 #include "plan/gpus.h"
+#include "platform/host/files.h"
 
 namespace oomless::cli {
 namespace {

@@ -2,9 +2,9 @@
 
 #include "base/quantity.h"
 #include "base/text.h"
+#include "plan/gpus.h"
 #include "platform/host/memory.h"
 #include "platform/host/nvml.h"
-#include "plan/gpus.h"
 
 namespace oomless::cli {
 namespace {

@@ -9,9 +9,9 @@
 #include "cli/plan/output.h"
 #include "engine/llama_cpp/settings.h"
 #include "engine/torch/flags.h"
+#include "gateway/log.h"
 #include "model/hub/library.h"
 #include "plan/saved_state.h"
-#include "gateway/log.h"
 
 namespace oomless::cli {
 namespace {
@@ -31,7 +31,8 @@ engine::Machine room_for_engine(engine::Machine machine, const gateway::Limits& 
 }
 
 void log_plan(const plan::Plan& plan) {
-  (plan.verdict == Verdict::fits ? gateway::log_info : gateway::log_warning)("plan: " + plan.summary);
+  (plan.verdict == Verdict::fits ? gateway::log_info
+                                 : gateway::log_warning)("plan: " + plan.summary);
   for (const Finding& finding : plan.footprint.findings) {
     if (finding.severity == Severity::warning && finding.code != "not_modelled")
       gateway::log_warning(finding.message);
@@ -51,7 +52,7 @@ Result<bool> bound_llama(engine::Command& command, const engine::Machine& machin
        plan::bound_saved_state(command, room_for_engine(machine, limits), library)) {
     command = llama::with(std::move(command), words);
     gateway::log_info(fmt::format("adding {}: the default would outgrow the {} of host RAM",
-                                join(words, " "), format_size(machine.host)));
+                                  join(words, " "), format_size(machine.host)));
   }
   return location && location->kind == engine::Location::Kind::path;
 }

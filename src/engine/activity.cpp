@@ -3,8 +3,8 @@
 #include <cmath>
 #include <map>
 
-#include "base/text.h"
 #include "base/json_text.h"
+#include "base/text.h"
 
 namespace oomless::engine {
 

@@ -159,6 +159,7 @@ Result<Command> recognise(std::span<const std::string> words, Environment enviro
         in_quotes(*program));
   }
   Command command{*kind, {words.begin(), program}, *program, {program + 1, words.end()}};
+  command.engine = all_engines()[static_cast<std::size_t>(*kind)];
   command.preamble = module ? module->second : 0;
   if (runs_on_python(command.kind) && command.preamble < command.arguments.size() &&
       command.arguments[command.preamble] == "serve") {

@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "base/units.h"
+#include "engine/registry.h"
 
 namespace oomless::engine {
 
@@ -54,6 +55,8 @@ struct Command {
 
   /// How many of the arguments only say which engine this is: `serve`, or `-m MODULE`.
   std::size_t preamble = 0;
+
+  const Engine* engine = &generic_engine();
 
   /// Ready to run, and to paste.
   [[nodiscard]] std::vector<std::string> words() const;

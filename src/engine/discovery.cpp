@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "base/text.h"
 #include "base/json_text.h"
+#include "base/text.h"
 
 namespace oomless::engine {
 namespace {

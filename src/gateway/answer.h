@@ -5,9 +5,9 @@
 #include <string>
 
 #include "admission/ticket.h"
+#include "gateway/exchange.h"
 #include "protocol/openai/assembler.h"
 #include "protocol/openai/splicer.h"
-#include "gateway/exchange.h"
 
 namespace oomless::gateway {
 

@@ -8,9 +8,9 @@
 
 #include "admission/scheduler.h"
 #include "engine/activity.h"
-#include "platform/net/upstream.h"
 #include "gateway/allowance.h"
 #include "gateway/terms.h"
+#include "platform/net/upstream.h"
 
 namespace oomless::gateway {
 

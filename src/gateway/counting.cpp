@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "engine/engines.h"
 #include "base/json_string.h"
+#include "engine/engines.h"
 
 namespace oomless::gateway {
 namespace {

@@ -1,7 +1,7 @@
 #include "gateway/discovery.h"
 
-#include "base/text.h"
 #include "base/json_text.h"
+#include "base/text.h"
 
 namespace oomless::gateway {
 namespace {

@@ -3,8 +3,8 @@
 #include <optional>
 #include <string_view>
 
-#include "protocol/openai/request.h"
 #include "gateway/gateway.h"
+#include "protocol/openai/request.h"
 
 namespace oomless::gateway {
 

@@ -5,11 +5,11 @@
 #include <string>
 #include <string_view>
 
-#include "platform/net/connection.h"
 #include "gateway/allowance.h"
 #include "gateway/options.h"
 #include "gateway/record.h"
 #include "gateway/refusal.h"
+#include "platform/net/connection.h"
 
 namespace oomless::gateway {
 

@@ -2,8 +2,8 @@
 
 #include <list>
 
-#include "platform/net/loop.h"
 #include "gateway/options.h"
+#include "platform/net/loop.h"
 
 namespace oomless::gateway {
 

@@ -1,8 +1,8 @@
 #include "gateway/monitor.h"
 
 #include "base/quantity.h"
-#include "platform/host/memory.h"
 #include "gateway/log.h"
+#include "platform/host/memory.h"
 
 namespace oomless::gateway {
 namespace {

@@ -3,9 +3,9 @@
 #include <optional>
 #include <span>
 
-#include "protocol/openai/request.h"
 #include "gateway/refusal.h"
 #include "gateway/terms.h"
+#include "protocol/openai/request.h"
 
 namespace oomless::gateway {
 

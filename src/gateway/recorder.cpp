@@ -10,8 +10,8 @@
 #include "base/text.h"
 #include "diagnose/fixes.h"
 #include "diagnose/rules.h"
-#include "platform/host/files.h"
 #include "gateway/log.h"
+#include "platform/host/files.h"
 
 namespace oomless::gateway {
 namespace {

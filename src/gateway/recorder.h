@@ -7,11 +7,11 @@
 #include "admission/scheduler.h"
 #include "diagnose/flight_record.h"
 #include "diagnose/sieve.h"
+#include "gateway/record.h"
+#include "gateway/terms.h"
 #include "platform/host/child_process.h"
 #include "platform/host/memory.h"
 #include "platform/host/nvml.h"
-#include "gateway/record.h"
-#include "gateway/terms.h"
 
 namespace oomless::gateway {
 

@@ -1,8 +1,8 @@
 #include "gateway/refusal.h"
 
+#include "base/json_text.h"
 #include "base/text.h"
 #include "engine/discovery.h"
-#include "base/json_text.h"
 
 namespace oomless::gateway {
 namespace {

@@ -7,13 +7,13 @@
 
 #include "base/quantity.h"
 #include "base/text.h"
-#include "platform/host/descriptor.h"
 #include "gateway/health.h"
 #include "gateway/lobby.h"
 #include "gateway/log.h"
 #include "gateway/monitor.h"
 #include "gateway/routes.h"
 #include "gateway/supervisor.h"
+#include "platform/host/descriptor.h"
 
 namespace oomless::gateway {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "platform/host/child_process.h"
 #include "gateway/log.h"
+#include "platform/host/child_process.h"
 
 namespace oomless::gateway {
 namespace {

@@ -1,9 +1,9 @@
 #include "gateway/wrap.h"
 
 #include "base/text.h"
-#include "platform/net/socket.h"
 #include "gateway/keys.h"
 #include "gateway/log.h"
+#include "platform/net/socket.h"
 
 namespace oomless::gateway {
 

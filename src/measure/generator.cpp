@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <ctime>
 
+#include "base/json_text.h"
 #include "base/quantity.h"
 #include "measure/reading.h"
-#include "base/json_text.h"
 
 namespace oomless::measure {
 namespace {

@@ -5,8 +5,8 @@
 
 #include <re2/re2.h>
 
-#include "base/text.h"
 #include "base/json_text.h"
+#include "base/text.h"
 
 namespace oomless::measure {
 namespace {

@@ -1,9 +1,9 @@
 #include "measure/reading.h"
 
+#include "base/json_text.h"
 #include "base/text.h"
 #include "engine/discovery.h"
 #include "protocol/openai/events.h"
-#include "base/json_text.h"
 
 namespace oomless::measure {
 namespace {

@@ -1,9 +1,9 @@
 #include "measure/target.h"
 
+#include "base/json_text.h"
 #include "base/text.h"
 #include "engine/discovery.h"
 #include "engine/llama_cpp/serving.h"
-#include "base/json_text.h"
 
 namespace oomless::measure {
 namespace {

@@ -7,10 +7,10 @@
 #include <re2/re2.h>
 
 #include "base/input.h"
+#include "base/json_text.h"
 #include "base/quantity.h"
 #include "base/text.h"
 #include "measure/prompts.h"
-#include "base/json_text.h"
 
 namespace oomless::measure {
 namespace {

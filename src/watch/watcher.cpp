@@ -3,9 +3,9 @@
 #include <array>
 #include <csignal>
 
+#include "base/json_text.h"
 #include "base/text.h"
 #include "platform/net/upstream.h"
-#include "base/json_text.h"
 #include "watch/metrics.h"
 #include "watch/monitor.h"
 #include "watch/views.h"

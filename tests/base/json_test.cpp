@@ -1,6 +1,6 @@
-#include "support.h"
 #include "base/json_string.h"
 #include "base/json_text.h"
+#include "support.h"
 
 namespace oomless {
 namespace {

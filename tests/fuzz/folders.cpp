@@ -5,10 +5,10 @@
 
 #include "base/text.h"
 #include "fuzz/targets.h"
+#include "model/checkpoint/built_in.h"
 #include "model/hub/checkpoint_files.h"
 #include "model/hub/gguf_choice.h"
 #include "model/hub/ollama_store.h"
-#include "model/checkpoint/built_in.h"
 
 namespace oomless::fuzz {
 namespace {

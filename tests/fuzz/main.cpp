@@ -6,8 +6,8 @@
 #include <map>
 
 #include "base/error.h"
-#include "fuzz/targets.h"
 #include "base/json_text.h"
+#include "fuzz/targets.h"
 
 namespace oomless::fuzz {
 namespace {

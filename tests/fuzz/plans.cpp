@@ -5,9 +5,9 @@
 
 #include "base/quantity.h"
 #include "base/text.h"
-#include "cli/serve/config_file.h"
 #include "cli/plan/manifest_output.h"
 #include "cli/plan/output.h"
+#include "cli/serve/config_file.h"
 #include "cli/serve/options.h"
 #include "fuzz/shelf.h"
 #include "fuzz/targets.h"

@@ -1,8 +1,8 @@
 // What `diagnose`, `measure` and `compare` read.
 
 #include "base/text.h"
-#include "cli/measure/comparison_report.h"
 #include "cli/diagnose/output.h"
+#include "cli/measure/comparison_report.h"
 #include "cli/measure/envelope_report.h"
 #include "diagnose/decoder.h"
 #include "diagnose/find_command.h"

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "platform/host/files.h"
 #include "model/checkpoint/built_in.h"
+#include "platform/host/files.h"
 
 namespace oomless::fuzz {
 

@@ -5,11 +5,11 @@
 #include "engine/discovery.h"
 #include "engine/llama_cpp/serving.h"
 #include "engine/ollama/serving.h"
-#include "protocol/openai/assembler.h"
-#include "protocol/openai/splicer.h"
 #include "fuzz/targets.h"
 #include "measure/reading.h"
 #include "platform/net/http_parser.h"
+#include "protocol/openai/assembler.h"
+#include "protocol/openai/splicer.h"
 
 namespace oomless::fuzz {
 namespace {

@@ -1,7 +1,7 @@
 #include "protocol/openai/splicer.h"
 
-#include "support.h"
 #include "base/json_text.h"
+#include "support.h"
 
 namespace oomless::engine::openai {
 namespace {

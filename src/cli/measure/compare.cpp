@@ -2,8 +2,8 @@
 #include <memory>
 
 #include "base/text.h"
-#include "cli/measure/comparison_report.h"
 #include "cli/envelope_setup.h"
+#include "cli/measure/comparison_report.h"
 
 namespace oomless::cli {
 namespace {

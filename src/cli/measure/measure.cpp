@@ -10,18 +10,18 @@
 
 #include "base/quantity.h"
 #include "base/text.h"
-#include "cli/measure/comparison_report.h"
-#include "cli/measure/envelope_report.h"
 #include "cli/envelope_setup.h"
 #include "cli/machine_options.h"
+#include "cli/measure/comparison_report.h"
+#include "cli/measure/envelope_report.h"
 #include "cli/measure/options.h"
 #include "engine/frontage.h"
 #include "engine/settings_list.h"
+#include "gateway/keys.h"
+#include "model/hub/library.h"
 #include "platform/host/descriptor.h"
 #include "platform/host/files.h"
-#include "model/hub/library.h"
 #include "platform/net/socket.h"
-#include "gateway/keys.h"
 
 namespace oomless::cli {
 namespace {

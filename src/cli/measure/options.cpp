@@ -7,9 +7,9 @@
 #include "base/quantity.h"
 #include "base/text.h"
 #include "diagnose/decoder.h"
+#include "measure/trace.h"
 #include "platform/host/files.h"
 #include "platform/host/memory.h"
-#include "measure/trace.h"
 
 namespace oomless::cli {
 namespace {

@@ -5,8 +5,8 @@
 
 #include "base/text.h"
 #include "engine/engines.h"
-#include "model/hub/ollama_store.h"
 #include "model/checkpoint/built_in.h"
+#include "model/hub/ollama_store.h"
 
 namespace oomless::cli {
 namespace {

@@ -1,4 +1,5 @@
 #include "cli/json.h"
+
 #include "cli/plan/output.h"
 
 namespace oomless::cli {

@@ -5,9 +5,9 @@
 
 #include "base/text.h"
 #include "cli/plan/manifest_output.h"
-#include "platform/host/files.h"
 #include "model/hub/library.h"
 #include "plan/scheduling.h"
+#include "platform/host/files.h"
 
 namespace oomless::cli {
 namespace {

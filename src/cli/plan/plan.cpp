@@ -1,9 +1,9 @@
 #include <cstdio>
 #include <memory>
 
-#include "cli/plan/catalogue.h"
 #include "cli/envelope_setup.h"
 #include "cli/machine_options.h"
+#include "cli/plan/catalogue.h"
 #include "cli/plan/command.h"
 #include "cli/plan/manifest.h"
 #include "cli/plan/output.h"

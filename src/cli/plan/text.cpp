@@ -1,10 +1,11 @@
+#include "base/text.h"
+
 #include <algorithm>
 #include <cmath>
 #include <map>
 #include <set>
 
 #include "base/quantity.h"
-#include "base/text.h"
 #include "cli/plan/output.h"
 
 namespace oomless::cli {

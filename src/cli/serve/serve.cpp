@@ -2,13 +2,13 @@
 #include <memory>
 
 #include "base/text.h"
-#include "cli/serve/config_file.h"
 #include "cli/preflight.h"
+#include "cli/serve/config_file.h"
 #include "cli/serve/options.h"
-#include "platform/host/files.h"
-#include "model/hub/library.h"
 #include "gateway/server.h"
 #include "gateway/wrap.h"
+#include "model/hub/library.h"
+#include "platform/host/files.h"
 
 namespace oomless::cli {
 namespace {
@@ -45,8 +45,8 @@ Result<gateway::Options> front(const ServeOptions& given, gateway::Options optio
 }
 
 Result<std::optional<gateway::Options>> wrap_command(const ServeOptions& given,
-                                                   const Invocation& invocation,
-                                                   gateway::Options options) {
+                                                     const Invocation& invocation,
+                                                     gateway::Options options) {
   if (options.engine == Kind::generic)
     return fail("a generic engine cannot be wrapped: start it yourself, and give --upstream URL");
   if (!options.upstream_key.empty() || options.engine_pid)

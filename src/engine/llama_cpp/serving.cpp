@@ -1,8 +1,8 @@
 #include "engine/llama_cpp/serving.h"
 
+#include "base/json_text.h"
 #include "base/text.h"
 #include "engine/llama_cpp/settings.h"
-#include "base/json_text.h"
 
 namespace oomless::engine::llama_cpp {
 

@@ -4,8 +4,8 @@
 
 #include "base/quantity.h"
 #include "base/text.h"
-#include "engine/llama_cpp/memory/companions.h"
 #include "engine/llama_cpp/estimate.h"
+#include "engine/llama_cpp/memory/companions.h"
 #include "engine/llama_cpp/memory/fitting.h"
 #include "engine/llama_cpp/memory/growth.h"
 #include "engine/llama_cpp/memory/runtime.h"

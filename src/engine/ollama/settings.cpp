@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/text.h"
 #include "base/json_text.h"
+#include "base/text.h"
 
 namespace oomless::engine::ollama {
 namespace {

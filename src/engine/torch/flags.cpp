@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/text.h"
 #include "base/json_text.h"
+#include "base/text.h"
 #include "base/yaml.h"
 
 namespace oomless::engine::torch {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "base/json_text.h"
 #include "base/quantity.h"
 #include "base/text.h"
-#include "base/json_text.h"
 
 namespace oomless::engine::vllm {
 namespace {

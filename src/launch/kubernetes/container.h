@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "base/units.h"
-#include "launch/kubernetes/variables.h"
 #include "base/yaml.h"
+#include "launch/kubernetes/variables.h"
 
 namespace oomless::kube {
 

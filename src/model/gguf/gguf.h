@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "base/byte_source.h"
-#include "model/spec.h"
 #include "model/gguf/tensor_type.h"
+#include "model/spec.h"
 
 namespace oomless::model {
 

@@ -3,10 +3,10 @@
 #include <optional>
 #include <string_view>
 
+#include "model/checkpoint/tensor_index.h"
 #include "model/gguf/architectures.h"
 #include "model/gguf/gguf.h"
 #include "model/spec.h"
-#include "model/checkpoint/tensor_index.h"
 
 namespace oomless::model {
 

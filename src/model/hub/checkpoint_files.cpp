@@ -6,11 +6,11 @@
 #include <set>
 
 #include "base/input.h"
+#include "base/json_text.h"
 #include "base/quantity.h"
 #include "base/text.h"
-#include "platform/host/files.h"
 #include "model/checkpoint/built_in.h"
-#include "base/json_text.h"
+#include "platform/host/files.h"
 
 namespace oomless::hub {
 namespace {

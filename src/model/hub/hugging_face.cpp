@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "base/text.h"
-#include "platform/host/files.h"
-#include "model/hub/remote_file.h"
 #include "base/json_text.h"
+#include "base/text.h"
+#include "model/hub/remote_file.h"
+#include "platform/host/files.h"
 
 namespace oomless::hub {
 namespace {

@@ -4,9 +4,9 @@
 
 #include "base/text.h"
 #include "engine/llama_cpp/arguments.h"
-#include "platform/host/files.h"
 #include "model/hub/checkpoint_files.h"
 #include "model/hub/gguf_choice.h"
+#include "platform/host/files.h"
 
 namespace oomless::hub {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "base/json_text.h"
 #include "base/text.h"
 #include "platform/host/files.h"
-#include "base/json_text.h"
 
 namespace oomless::hub {
 namespace {

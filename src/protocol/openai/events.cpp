@@ -1,7 +1,7 @@
 #include "protocol/openai/events.h"
 
-#include "base/text.h"
 #include "base/json_text.h"
+#include "base/text.h"
 
 namespace oomless::engine::openai {
 namespace {

@@ -4,8 +4,8 @@
 #include <array>
 #include <limits>
 
-#include "base/text.h"
 #include "base/json_text.h"
+#include "base/text.h"
 
 namespace oomless::engine::openai {
 namespace {

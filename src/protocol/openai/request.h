@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/json_text.h"
 #include "base/units.h"
 #include "engine/command.h"
-#include "base/json_text.h"
 
 namespace oomless::engine::openai {
 

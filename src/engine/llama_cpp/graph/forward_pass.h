@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
-#include "engine/llama_cpp/memory/caches.h"
 #include "engine/llama_cpp/graph/graph.h"
+#include "engine/llama_cpp/memory/caches.h"
 #include "engine/llama_cpp/memory/placement.h"
 
 namespace oomless::engine::llama_cpp {

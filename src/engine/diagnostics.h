@@ -1,0 +1,7 @@
+#pragma once
+
+namespace oomless::engine {
+
+class Diagnostics {};
+
+}  // namespace oomless::engine

@@ -1,0 +1,10 @@
+#include "engine/generic/protocol.h"
+
+namespace oomless::engine::generic {
+
+const EngineProtocol& protocol() {
+  static const EngineProtocol one;
+  return one;
+}
+
+}  // namespace oomless::engine::generic

@@ -1,0 +1,10 @@
+#include "engine/ollama/protocol.h"
+
+namespace oomless::engine::ollama {
+
+const EngineProtocol& protocol() {
+  static const EngineProtocol one;
+  return one;
+}
+
+}  // namespace oomless::engine::ollama

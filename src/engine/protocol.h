@@ -1,0 +1,7 @@
+#pragma once
+
+namespace oomless::engine {
+
+class EngineProtocol {};
+
+}  // namespace oomless::engine

@@ -1,0 +1,10 @@
+#include "engine/vllm/diagnostics.h"
+
+namespace oomless::engine::vllm {
+
+const Diagnostics& diagnostics() {
+  static const Diagnostics one;
+  return one;
+}
+
+}  // namespace oomless::engine::vllm
