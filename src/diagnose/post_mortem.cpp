@@ -1,0 +1,52 @@
+#include "diagnose/post_mortem.h"
+
+#include <algorithm>
+
+#include "diagnose/fixes.h"
+#include "diagnose/rules.h"
+#include "diagnose/sieve.h"
+
+namespace oomless::diagnose {
+namespace {
+
+constexpr std::size_t fixes_in_report = 2;
+
+std::string one_line_report(const Incident& incident, const Verdict& verdict) {
+  std::string text = fmt::format("oomless diagnosis {}: {}", verdict.code(), verdict.sentence());
+  const Advice advice = advise(incident, verdict);
+  for (const std::string& note : advice.notes) text += " " + note;
+  for (std::size_t i = 0; i < std::min(advice.fixes.size(), fixes_in_report); ++i) {
+    const Fix& fix = advice.fixes[i];
+    text += fmt::format(" Fix {}: {}", i + 1, fix.action);
+    if (!fix.setting.empty()) text += fmt::format(" ({})", fix.setting);
+  }
+  return text;
+}
+
+class LogPostMortem final : public engine::PostMortem {
+ public:
+  void feed(std::string_view output) override { output_.feed(output); }
+
+  engine::Diagnosis diagnose(std::string_view flight_record) override {
+    Incident incident;
+    (void)incident.read("output", std::move(output_).finish());
+    if (!flight_record.empty() && !incident.read("record", flight_record)) incident = {};
+    const Verdict verdict = judge(incident).front();
+    return {.code = verdict.code(),
+            .reason = verdict.why,
+            .report = one_line_report(incident, verdict),
+            .has_evidence = verdict.fact != nullptr,
+            .out_of_memory = verdict.is_memory() && verdict.resource != Resource::kv_pool};
+  }
+
+ private:
+  Sieve output_;
+};
+
+}  // namespace
+
+std::unique_ptr<engine::PostMortem> start_post_mortem() {
+  return std::make_unique<LogPostMortem>();
+}
+
+}  // namespace oomless::diagnose
