@@ -18,10 +18,9 @@ from live_engine import geometry_of, write_model
 from live_ollama import write_store
 from paced_server import PacedServer
 from process_cost import run_with_peak
-from workspace import OOMLESS, ROOT
+from workspace import MANIFESTS, OOMLESS, STORED
 
 ROUNDS, MOST = 3, 13
-SAMPLES = ROOT / "tests/e2e"
 VLLM = "plan --gpu H100 --host-memory 1TiB"
 LLAMA = "plan --gpus 0 --host-memory 1TiB"
 TRACE = "measure --requests 1 URL --trace FILE"
@@ -83,7 +82,7 @@ def store(path: Path, count: int) -> None:
 
 
 def manifest(path: Path, count: int) -> None:
-    one = (SAMPLES / "manifests/vllm-first-try.yaml").read_text()
+    one = (MANIFESTS / "vllm-first-try.yaml").read_text()
     lines(one.replace("chat", "chat-@") + "---\n")(path, count)
 
 
@@ -101,16 +100,16 @@ def log(path: Path, count: int) -> None:
 
 def flight_record(path: Path, count: int) -> None:
     sample = '{"is":"sample","t":@,"host_bytes":@000,"running":1}\n'
-    lines(sample, (SAMPLES / "formats/flight-1.jsonl").read_text())(path, count)
+    lines(sample, (STORED / "flight-1.jsonl").read_text())(path, count)
 
 
 def profile(path: Path, count: int) -> None:
-    stored = json.loads((SAMPLES / "formats/workload-1.json").read_text())
+    stored = json.loads((STORED / "workload-1.json").read_text())
     path.write_text(json.dumps(stored | {"requests": count}))
 
 
 def envelope(path: Path, count: int) -> None:
-    stored = json.loads((SAMPLES / "formats/envelope-1.json").read_text())
+    stored = json.loads((STORED / "envelope-1.json").read_text())
     cells = [stored["cells"][0] | {"prompt_tokens": i + 1} for i in range(count)]
     path.write_text(json.dumps(stored | {"cells": cells}))
 

@@ -11,9 +11,8 @@ from hollow_gguf import write_gguf
 from live_engine import geometry_of
 from live_ollama import write_store
 from paced_server import PacedServer
-from workspace import OOMLESS
+from workspace import MANIFESTS, OOMLESS, STORED
 
-HERE = Path(__file__).parent
 SHARD = "model-00001-of-00001.safetensors"
 VLLM = "plan --json --gpu L4 --host-memory 64GiB"
 LLAMA = "plan --json --gpus 0 --host-memory 64GiB"
@@ -53,18 +52,18 @@ KINDS = {
     "manifest": (
         "app.yaml",
         f"{VLLM} --model qwen3-8b -f FILE",
-        (HERE / "manifests/vllm-first-try.yaml").read_text(),
+        (MANIFESTS / "vllm-first-try.yaml").read_text(),
     ),
     "pod": (
         "pod.json",
         f"{VLLM} --model qwen3-8b -f FILE",
-        (HERE / "manifests/kubectl-get-time-sliced.json").read_text(),
+        (MANIFESTS / "kubectl-get-time-sliced.json").read_text(),
     ),
     "log": ("engine.log", "diagnose --json FILE", "std::bad_alloc\n"),
     "flight record": (
         "flight.jsonl",
         "diagnose --json FILE",
-        (HERE / "formats/flight-1.jsonl").read_text(),
+        (STORED / "flight-1.jsonl").read_text(),
     ),
     "azure": (
         "azure.csv",
@@ -83,12 +82,12 @@ KINDS = {
         '{"timestamp": 0, "input_length": 1200, "output_length": 2, "hash_ids": [1, 2]}\n'
         '{"timestamp": 2000, "input_length": 30, "output_length": 3, "hash_ids": [1]}\n',
     ),
-    "profile": ("workload.json", TRACE, (HERE / "formats/workload-1.json").read_text()),
+    "profile": ("workload.json", TRACE, (STORED / "workload-1.json").read_text()),
     "quality": ("checks.jsonl", f"{MEASURE} --quality FILE", QUESTIONS),
     "envelope": (
         "envelope.json",
         "compare --json FILE FILE",
-        json.dumps(json.loads((HERE / "formats/envelope-1.json").read_text()), indent=1),
+        json.dumps(json.loads((STORED / "envelope-1.json").read_text()), indent=1),
     ),
 }
 

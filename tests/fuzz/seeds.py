@@ -10,7 +10,7 @@ from pathlib import Path
 import hollow_gguf
 
 TESTS = Path(__file__).parent.parent
-FORMATS = TESTS / "e2e/formats"
+RELEASED = TESTS / "released"
 
 # The string literals of these sources are the words that a target's parser looks for.
 SOURCES = {
@@ -67,9 +67,9 @@ def main(folder: Path) -> None:
     seeds["log"] += logs()
     for target, paths in {
         "manifest": TESTS.glob("e2e/manifests/*"),
-        "flight": FORMATS.glob("flight-*"),
-        "envelope": FORMATS.glob("envelope-*"),
-        "trace": [*FORMATS.glob("workload-*"), TESTS / "truth/questions.jsonl"],
+        "flight": RELEASED.glob("*/stored/flight*"),
+        "envelope": RELEASED.glob("*/stored/envelope*"),
+        "trace": [*RELEASED.glob("*/stored/workload*"), TESTS / "truth/questions.jsonl"],
     }.items():
         seeds[target] += [path.read_bytes() for path in sorted(paths)]
     for target, seed in written_seeds():

@@ -5,6 +5,9 @@ import socket
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
+MANIFESTS = ROOT / "tests/e2e/manifests"
+RELEASED = ROOT / "tests/released"
+STORED = RELEASED / "60fb009/stored"  # Sample envelopes, flight records and workloads.
 OOMLESS = os.environ.get("OOMLESS_BINARY", str(ROOT / "build" / "oomless"))
 
 

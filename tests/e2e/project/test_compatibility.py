@@ -1,7 +1,14 @@
 """The two promises to users: what a release offers to programs stays, and stored files open whole.
 
-At a release, `REWRITE_SAMPLES=1 pytest tests/e2e/test_compatibility.py` records what was added, in
-formats/released. Nothing may leave it. The stored files beside that folder are never rewritten.
+tests/released has a folder for each release, and today's binary is held to all of them:
+
+    options.txt, routes.txt, metrics.txt   one line for each
+    json/                                  a sample of each JSON output
+    interface.txt                          if present, names that those samples have to cover
+    stored/                                files that the release wrote
+
+To pin a release, copy the newest folder to its name, and run these tests with OOMLESS_PIN=NAME.
+That rewrites the copy from the binary. No other folder ever changes.
 """
 
 import json
@@ -15,15 +22,14 @@ import pytest
 
 from differential import MIB
 from harness import CHAT, HELLO, chat, diagnose, eventually, measure, oomless, verdict_of
+from incidents import CASES, write
 from paced_server import TEMPLATE_TOKENS, PacedServer
 from scripted_engine import event
-from test_diagnose import CASES, write
-from test_watch import VERSION_2, VLLM, cgroup
-from workspace import OOMLESS, ROOT, free_port
+from watched import VERSION_2, VLLM, cgroup
+from workspace import MANIFESTS, OOMLESS, RELEASED, ROOT, STORED, free_port
 
-HERE = Path(__file__).parent
-FORMATS = HERE / "formats"
-RELEASED = FORMATS / "released"
+RELEASES = sorted(folder for folder in RELEASED.iterdir() if folder.is_dir())
+PINNING = os.environ.get("OOMLESS_PIN")
 GENERIC = "--engine generic --kv-tokens 4096 --max-output 64"
 LLAMA = "llama-server -m tiny.gguf -t 1 -c 512"
 MACHINE = "--gpu 'rtx 4090' --host-memory 32GiB"
@@ -64,24 +70,38 @@ def abridged(value):
     return kept
 
 
-def released(name, today):
-    if os.environ.get("REWRITE_SAMPLES"):
-        (RELEASED / name).write_text(today + "\n")
-    return (RELEASED / name).read_text()
+def pin(name, text):
+    if PINNING:
+        (RELEASED / PINNING / name).write_text(text.rstrip("\n") + "\n")
+
+
+def released(pattern):
+    """The files of that name in every release. The earlier ones may have none."""
+    paths = sorted(path for release in RELEASES for path in release.glob(pattern))
+    assert paths, f"no release has {pattern}"
+    return paths
+
+
+def for_each_stored(pattern):
+    paths = released(f"stored/{pattern}")
+    return pytest.mark.parametrize("stored", paths, ids=lambda p: f"{p.parts[-3]}-{p.name}")
 
 
 def assert_fields_stay(name, today):
-    sample = json.loads(released(f"{name}.json", json.dumps(abridged(today), indent=1)))
+    pin(f"json/{name}.json", json.dumps(abridged(today), indent=1))
     # A null may have become known, and a fraction may happen to be whole.
     have = fields(today) | {(path, type(None)) for path, _ in fields(today)}
     have |= {(path, float) for path, kind in have if kind is int}
-    lost = fields(sample) - have
-    assert not lost
+    for sample in released(f"json/{name}.json"):
+        lost = fields(json.loads(sample.read_text())) - have
+        assert not lost, sample
 
 
 def assert_lines_stay(name, today):
-    lost = set(released(name, "\n".join(sorted(today))).splitlines()) - today
-    assert not lost
+    pin(name, "\n".join(sorted(today)))
+    for sample in released(name):
+        lost = set(sample.read_text().splitlines()) - today
+        assert not lost, sample
 
 
 def lines_of(text):
@@ -92,7 +112,7 @@ def lines_of(text):
 def inputs(tmp_path, monkeypatch, tiny):
     """A working folder, so that no output has a path of this machine."""
     monkeypatch.chdir(tmp_path)
-    for path in [tiny, HERE / "manifests/vllm-first-try.yaml", *FORMATS.glob("*.json*")]:
+    for path in [tiny, MANIFESTS / "vllm-first-try.yaml", *STORED.glob("*-1*.json*")]:
         Path(path.name).symlink_to(path)
     Path("libnvidia-ml.so.1").symlink_to(Path(OOMLESS).parent / "tests/libfake_nvml.so")
     Path("checks.jsonl").write_text('{"prompt": "hello", "not_contains": "!", "max_tokens": 4}\n')
@@ -117,6 +137,8 @@ def test_a_verbs_json_keeps_its_fields(inputs, name):
     result = oomless(verb, "--json", *words, env={"HF_HOME": "hub", "HF_HUB_OFFLINE": "1"})
     assert result.returncode in (0, 1), result.stderr
     assert_fields_stay(name, json.loads(result.stdout))
+    if name == "envelope":
+        pin("stored/envelope.json", result.stdout)
 
 
 def test_the_json_of_watch_keeps_its_fields(watched):
@@ -133,7 +155,10 @@ def test_a_gateways_reports_flight_record_and_metrics_stay(guarded, watched, lau
         gateway.post(chat(max_tokens=2)).read()
     for name in ("health", "v1/capacity", "v1/workload"):
         assert_fields_stay(Path(name).name, gateway.get(f"/{name}").json())
-    assert_fields_stay("trace", lines_of(gateway.get("/v1/workload/trace").read().decode()))
+    trace = gateway.get("/v1/workload/trace").read().decode()
+    assert_fields_stay("trace", lines_of(trace))
+    pin("stored/trace.jsonl", trace)
+    pin("stored/workload.json", gateway.get("/v1/workload").read().decode())
 
     (words, env), port = watched, free_port()
     watcher = launch([OOMLESS, "watch", "--listen", f"127.0.0.1:{port}", *words], port, env)
@@ -155,11 +180,13 @@ def test_a_gateways_reports_flight_record_and_metrics_stay(guarded, watched, lau
 
     os.kill(gateway.engine_pid, signal.SIGKILL)
     eventually(Path("flight.previous").exists)
-    written, stored = (
-        {(line.get("is"), key) for line in lines_of(Path(name).read_text()) for key in line}
-        for name in ("flight.previous", "flight-1.jsonl")
-    )
-    assert not stored - written
+    pin("stored/flight.jsonl", Path("flight.previous").read_text())
+
+    def keys_of(path):
+        return {(line.get("is"), key) for line in lines_of(path.read_text()) for key in line}
+
+    for stored in released("stored/flight*"):
+        assert not keys_of(stored) - keys_of(Path("flight.previous")), stored
 
 
 def test_errors_keep_their_fields_in_each_dialect(engine, fronting):
@@ -181,7 +208,27 @@ def test_every_schema_has_a_sample():
     def schemas(paths):
         return {one for path in paths for one in re.findall(r"oomless\.\w+/\d+", path.read_text())}
 
-    assert schemas((ROOT / "src").rglob("*.[ch]*")) <= schemas(FORMATS.rglob("*.json*"))
+    assert schemas((ROOT / "src").rglob("*.[ch]*")) <= schemas(RELEASED.rglob("*.json*"))
+
+
+def names_in_samples(release):
+    """In the notation of interface.txt: `plan --gpu`, `plan.devices[].kind`, `oomless_ready`."""
+    names = {line.split()[0] for line in (release / "metrics.txt").read_text().splitlines()}
+    options = (release / "options.txt").read_text().splitlines()
+    names |= {line.removesuffix(" VALUE") for line in options}
+    for path in release.glob("json/*.json"):
+        sample = json.loads(path.read_text())
+        if "schema" in sample:
+            kind = re.fullmatch(r"oomless\.(\w+)/\d+", sample["schema"])[1]
+            names |= {kind + field for field, _ in fields(sample)}
+    return names
+
+
+def test_each_name_of_a_released_interface_is_in_a_sample():
+    """The other tests hold the binary to the samples, and so to these names."""
+    for interface in released("interface.txt"):
+        lost = set(interface.read_text().splitlines()) - names_in_samples(interface.parent)
+        assert not lost, interface
 
 
 def test_options_stay():
@@ -197,7 +244,8 @@ def test_routes_stay_and_are_treated_as_they_were(engine, fronting, launch):
     port = free_port()
     watcher = launch([OOMLESS, "watch", "--listen", f"127.0.0.1:{port}"], port)
     servers = {"serve": fronting(engine.url, GENERIC), "watch": watcher.wait_until_ready("/livez")}
-    routes = [line.split()[:3] for line in (RELEASED / "routes.txt").read_text().splitlines()]
+    lines = [line for path in released("routes.txt") for line in path.read_text().splitlines()]
+    routes = sorted({tuple(line.split()[:3]) for line in lines})
     engine.routes = {path: {"data": [], "from": "the engine"} for _, _, path in routes}
     body = {"messages": HELLO, "prompt": "a", "input": "a", "text": "a", "stream": False}
     today = set()
@@ -220,9 +268,9 @@ def spoiled(value):
         yield from ((key, value | {name: copy}) for key, copy in spoiled(item))
 
 
-def test_every_field_of_a_stored_envelope_is_read(tmp_path):
+@for_each_stored("envelope*")
+def test_every_field_of_a_stored_envelope_is_read(stored, tmp_path):
     """The reader passes over a field that it does not know, and names one that it cannot read."""
-    stored = FORMATS / "envelope-1.json"
     assert oomless("compare", stored, stored).returncode == 0
     for name, envelope in spoiled(json.loads(stored.read_text())):
         (tmp_path / "copy").write_text(json.dumps(envelope))
@@ -230,30 +278,59 @@ def test_every_field_of_a_stored_envelope_is_read(tmp_path):
         assert result.returncode == 2 and (name in result.stderr or name == "schema"), name
 
 
-def test_stored_traffic_is_replayed_with_its_sizes(tmp_path):
-    def replayed(name):
-        with PacedServer() as server:
-            envelope = measure(tmp_path, "--speed 5", "--trace", FORMATS / name, server.url)
-            server.shutdown()
-        (run,) = envelope["scenarios"]
-        sent = server.prompts[-run["completed"] :]
-        return run, sorted(len(words) + TEMPLATE_TOKENS for _, words in sent)
+def replayed(stored, folder):
+    """The scenario that replays a workload or a trace, and the sizes of its prompts."""
+    with PacedServer() as server:
+        envelope = measure(folder, "--speed 5", "--trace", stored, server.url)
+        server.shutdown()
+    (run,) = envelope["scenarios"]
+    sent = server.prompts[-run["completed"] :]
+    return run, sorted(len(words) + TEMPLATE_TOKENS for _, words in sent)
 
-    profile = json.loads((FORMATS / "workload-1.json").read_text())
-    run, prompts = replayed("workload-1.json")
+
+@for_each_stored("workload*")
+def test_a_stored_workload_is_replayed_with_its_sizes(stored, tmp_path):
+    profile = json.loads(stored.read_text())
+    run, prompts = replayed(stored, tmp_path)
+    outputs = profile["output_tokens"]["percentiles"]
+    assert len(prompts) == profile["requests"]
+    assert set(prompts) <= set(profile["prompt_tokens"]["percentiles"])
+    assert outputs[0] <= run["output_tokens_mean"] <= outputs[-1]
+
+
+def test_a_replayed_workload_keeps_its_spread_of_sizes(tmp_path):
+    profile = json.loads((STORED / "workload-1.json").read_text())
+    run, prompts = replayed(STORED / "workload-1.json", tmp_path)
     assert len(prompts) == profile["requests"] and 1 < run["output_tokens_mean"] < 8
     assert {400} < set(prompts) <= set(profile["prompt_tokens"]["percentiles"])
-    trace = lines_of((FORMATS / "trace-1.jsonl").read_text())
-    run, prompts = replayed("trace-1.jsonl")
+
+
+@for_each_stored("trace*")
+def test_a_stored_trace_is_replayed_with_its_sizes(stored, tmp_path):
+    trace = lines_of(stored.read_text())
+    run, prompts = replayed(stored, tmp_path)
     assert prompts == sorted(line["input_length"] for line in trace)
     assert run["output_tokens_mean"] == sum(line["output_length"] for line in trace) / len(trace)
 
 
+@for_each_stored("flight*")
+def test_a_stored_flight_record_is_read_to_its_last_lines(stored):
+    lines = stored.read_text().splitlines()
+    answer = diagnose(stored)
+    assert answer["phase"] == "serving"
+    quoted = {json.loads(lines[quote["line"] - 1]).get("is") for quote in answer["evidence"]}
+    assert quoted & {"sample", "end", "verdict"}
+
+
 def test_stored_flight_records_give_their_figures():
-    answer = diagnose(FORMATS / "flight-1.jsonl")
+    answer = diagnose(STORED / "flight.jsonl")
+    assert verdict_of(answer) == "unknown/serving/unknown"
+    history = {"shape": "level", "base_bytes": 469299200, "peak_bytes": 473354240}
+    assert history.items() <= answer["history"].items()
+    answer = diagnose(STORED / "flight-1.jsonl")
     assert verdict_of(answer) == "host_ram/serving/container_limit"
     assert "128 MiB" in answer["summary"] and "7,022 tokens" in answer["notes"][0]
-    answer = diagnose(FORMATS / "flight-1-history.jsonl")
+    answer = diagnose(STORED / "flight-1-history.jsonl")
     assert verdict_of(answer) == "none/serving/not_memory"
     assert answer["notes"][0].startswith("2 requests were in flight, with 7,300 tokens")
     history = {"shape": "level", "base_bytes": 22978560, "peak_bytes": 22994944}

@@ -3,15 +3,12 @@
 import json
 import signal
 import subprocess
-from pathlib import Path
 
 import pytest
 
 from harness import environment, eventually, measure, oomless
 from paced_server import TEMPLATE_TOKENS, PacedServer
-from workspace import OOMLESS
-
-FORMATS = Path(__file__).parent / "formats"
+from workspace import OOMLESS, STORED
 
 
 @pytest.fixture
@@ -75,8 +72,8 @@ def test_a_trace_keeps_its_times_whatever_the_server_does_and_its_shared_blocks(
 
 
 def test_a_stored_profile_and_a_rate_are_replayed(paced, tmp_path):
-    run = measure(tmp_path, "--rate 200", "--trace", FORMATS / "workload-1.json", paced.url)
-    profile = json.loads((FORMATS / "workload-1.json").read_text())
+    run = measure(tmp_path, "--rate 200", "--trace", STORED / "workload-1.json", paced.url)
+    profile = json.loads((STORED / "workload-1.json").read_text())
     assert run["scenarios"][0]["completed"] == profile["requests"]
     assert run["limits"]["max_context"] == profile["prompt_tokens"]["percentiles"][-1] + 8
     run = measure(tmp_path, "--prompt-tokens 50 --rate 200 --requests 30", paced.url)
@@ -134,7 +131,7 @@ def test_bad_usage_is_refused_before_anything_is_sent(words, cause, tmp_path):
 
 
 def test_a_stored_envelope_opens():
-    stored = FORMATS / "envelope-1.json"
+    stored = STORED / "envelope-1.json"
     answer = json.loads(oomless("compare", "--json", stored, stored).stdout)
     assert not answer["regression"] and not answer["setup"]
     assert {"kv_tokens", "peak_host_bytes", "ttft_s"} <= {one["name"] for one in answer["changes"]}

@@ -9,30 +9,9 @@ from pathlib import Path
 import pytest
 
 from harness import diagnose, oomless, settings_of, verdict_of
+from incidents import CASES, write
 from pasted import CHATTER, VARIANTS
-from workspace import OOMLESS
-
-HERE = Path(__file__).parent
-
-
-def read_cases():
-    cases = {}
-    for block in re.split("^=== ", (HERE / "incidents.txt").read_text(), flags=re.M)[1:]:
-        head, _, body = block.partition("\n")
-        name, verdict, *setting = head.split(" ", 2)
-        parts = re.split(r"^--- (\S+)\n", body.rstrip("\n") + "\n", flags=re.M)
-        files = dict(zip(["log", *parts[1::2]], parts[::2], strict=True))
-        cases[name] = (verdict, setting, files)
-    return cases
-
-
-CASES = read_cases()
-
-
-def write(folder, files, encode=str.encode):
-    for name, text in files.items():
-        (folder / name).write_bytes(encode(text))
-    return [folder / name for name in files]
+from workspace import OOMLESS, STORED
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -165,7 +144,7 @@ def test_vllms_own_log_is_enough_for_the_memory_model():
 
 
 def test_a_stored_flight_record_opens_and_a_later_format_is_named(tmp_path):
-    stored = HERE / "formats/flight-1.jsonl"
+    stored = STORED / "flight-1.jsonl"
     answer = diagnose(stored)
     assert verdict_of(answer) == "host_ram/serving/container_limit"
     assert "in flight" in answer["notes"][0]

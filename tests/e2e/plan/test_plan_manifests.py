@@ -8,8 +8,8 @@ import pytest
 from harness import oomless
 from live_kubernetes import api_server
 from live_ollama import write_store
+from workspace import MANIFESTS
 
-MANIFESTS = Path(__file__).parent / "manifests"
 GIB = 2**30
 LIMIT, NO_LIMIT, NODE = "memory_limit_too_low", "no_memory_limit", "request_exceeds_node"
 SPARE, SHARES, SHM = "rollout_needs_spare_gpu", "rollout_shares_gpu", "shm_too_small"
