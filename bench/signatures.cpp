@@ -1,10 +1,10 @@
 // Prints the signatures that `diagnose` looks for, one a line, for bench/log_scan.py.
 
-#include "diagnose/signatures.h"
+#include "diagnose/signatures/signatures.h"
 
 #include <fmt/core.h>
 
 int main() {
   for (const auto& row : oomless::diagnose::all_signatures())
-    fmt::print("{}\n", row.second.pattern);
+    fmt::print("{}\n", row.signature.pattern);
 }

@@ -2,13 +2,14 @@
 
 #include <algorithm>
 
-#include "diagnose/signatures.h"
+#include "base/text.h"
+#include "diagnose/signatures/signatures.h"
 
 namespace oomless::diagnose {
 
-Result<> Incident::read(std::string name, std::span<const Passage> passages) {
+Result<> Incident::read(std::string name, std::span<const Excerpt> excerpts) {
   const auto first = static_cast<std::ptrdiff_t>(facts.size());
-  for (Fact& fact : match_signatures(texts.emplace_back(std::move(name), passages))) {
+  for (Fact& fact : match_signatures(texts.emplace_back(std::move(name), excerpts))) {
     fact.source = texts.size() - 1;
     facts.push_back(std::move(fact));
   }
@@ -21,19 +22,24 @@ Result<> Incident::read(std::string name, std::span<const Passage> passages) {
 }
 
 Result<> Incident::read(std::string name, std::string_view text) {
-  Sieve sieve;
-  sieve.feed(text);
-  return read(std::move(name), std::move(sieve).finish());
+  LogFilter filter;
+  filter.feed(text);
+  return read(std::move(name), std::move(filter).finish());
 }
 
-Fact& Incident::add_fact(Sign sign, std::size_t line_index) {
-  const Text::Line& line = texts.back().lines()[line_index];
-  return facts.emplace_back(Fact{.sign = sign,
+Fact& Incident::add_fact(FactKind kind, std::size_t line_index) {
+  const LogText::Line& line = texts.back().lines()[line_index];
+  return facts.emplace_back(Fact{.kind = kind,
                                  .source = texts.size() - 1,
                                  .begin = line.start,
                                  .end = line.start + texts.back().line(line_index).size(),
                                  .line = line.number,
                                  .row = line.row});
+}
+
+bool Incident::mentions(std::string_view word) const {
+  return std::ranges::any_of(texts,
+                             [&](const LogText& text) { return contains(text.body(), word); });
 }
 
 const kube::Container* Incident::container() const {

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "diagnose/fact.h"
-#include "diagnose/history.h"
-#include "diagnose/text.h"
+#include "diagnose/input/log_text.h"
+#include "diagnose/input/memory_history.h"
+#include "diagnose/signatures/fact.h"
 #include "engine/command.h"
 #include "launch/kubernetes/workload.h"
 
@@ -17,20 +17,22 @@ inline constexpr std::size_t max_sources = 256;
 
 /// All that is known of one failure.
 struct Incident {
-  std::vector<Text> texts;
+  std::vector<LogText> texts;
   std::vector<Fact> facts;  ///< By source, and in the order of each.
   std::vector<kube::Workload> workloads;
   std::string ended_container;  ///< The one whose status tells of a failure, if any does.
-  std::optional<History> history;
+  std::optional<MemoryHistory> history;
   std::optional<engine::Command> command;  ///< As the user gives it.
   std::vector<std::string> notes;
 
   /// Runs every reader over a source. Fails only for a flight record of a later format.
-  [[nodiscard]] Result<> read(std::string name, std::span<const Passage> passages);
+  [[nodiscard]] Result<> read(std::string name, std::span<const Excerpt> excerpts);
   [[nodiscard]] Result<> read(std::string name, std::string_view text);
 
   /// For a reader: a fact about a whole line of the last source, to be filled in.
-  Fact& add_fact(Sign sign, std::size_t line_index);
+  Fact& add_fact(FactKind kind, std::size_t line_index);
+
+  [[nodiscard]] bool mentions(std::string_view word) const;
 
   /// The one that ended, or else the one that has the GPUs or the most memory.
   [[nodiscard]] const kube::Container* container() const;

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "diagnose/fixes.h"
-#include "diagnose/rules.h"
-#include "diagnose/sieve.h"
+#include "diagnose/fixes/fixes.h"
+#include "diagnose/input/log_filter.h"
+#include "diagnose/rules/rules.h"
 
 namespace oomless::diagnose {
 namespace {
@@ -40,7 +40,7 @@ class LogPostMortem final : public engine::PostMortem {
   }
 
  private:
-  Sieve output_;
+  LogFilter output_;
 };
 
 }  // namespace

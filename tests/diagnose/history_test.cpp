@@ -1,21 +1,21 @@
-#include "diagnose/flight_record.h"
-#include "diagnose/rules.h"
+#include "diagnose/flight_record/flight_record.h"
+#include "diagnose/rules/rules.h"
 #include "support.h"
 
 namespace oomless::diagnose {
 namespace {
 
 /// A reading a minute for 100 minutes, of which the first five load the model.
-History::Shape shape_of(const std::function<std::uint64_t(std::uint64_t)>& mebibytes_at) {
-  std::vector<Reading> readings;
+MemoryHistory::Shape shape_of(const std::function<std::uint64_t(std::uint64_t)>& mebibytes_at) {
+  std::vector<MemorySample> points;
   for (std::uint64_t minute = 0; minute < 100; ++minute)
-    readings.push_back(
+    points.push_back(
         {60.0 * double(minute), mebibytes(minute < 5 ? minute * 800 : mebibytes_at(minute))});
-  return judge_history(readings).value().shape;
+  return classify_history(points).value().shape;
 }
 
-TEST(History, TellsGrowthFromASpikeAndFromNeither) {
-  using enum History::Shape;
+TEST(MemoryHistory, TellsGrowthFromASpikeAndFromNeither) {
+  using enum MemoryHistory::Shape;
   Dice dice(3);
   EXPECT_EQ(shape_of([&](auto minute) { return 4000 + 30 * minute + dice.between(0, 400); }),
             growth);

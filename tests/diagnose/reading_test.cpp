@@ -1,11 +1,11 @@
 #include <algorithm>
 
-#include "diagnose/decoder.h"
-#include "diagnose/fixes.h"
-#include "diagnose/pattern.h"
-#include "diagnose/rules.h"
-#include "diagnose/secrets.h"
-#include "diagnose/signatures.h"
+#include "base/file_decoder.h"
+#include "diagnose/fixes/fixes.h"
+#include "diagnose/input/secrets.h"
+#include "diagnose/rules/rules.h"
+#include "diagnose/signatures/pattern.h"
+#include "diagnose/signatures/signatures.h"
 #include "support.h"
 
 namespace oomless::diagnose {
@@ -32,12 +32,12 @@ std::string example_of(std::string_view spelling) {
   return line;
 }
 
-TEST(Signatures, EachMatchesItsOwnExampleAndHasTellingCues) {
-  for (const auto& [speaker, signature] : all_signatures()) {
+TEST(Signatures, EachMatchesItsOwnExampleAndHasLongKeywords) {
+  for (const auto& [program, signature] : all_signatures()) {
     const std::string line = example_of(signature.pattern);
     EXPECT_TRUE(Pattern(signature.pattern).find(line, 0, line.size())) << line;
-    for (const std::string& cue : Pattern::cues_of(signature.pattern))
-      EXPECT_GE(cue.size(), 4U) << signature.pattern;
+    for (const std::string& keyword : Pattern::keywords_of(signature.pattern))
+      EXPECT_GE(keyword.size(), 4U) << signature.pattern;
   }
 }
 
@@ -53,40 +53,42 @@ TEST(Signatures, FiguresSurviveABreakAtAnyPlace) {
   }
 }
 
-TEST(Cues, FindWhatASearchFinds) {
+TEST(KeywordMatcher, FindWhatASearchFinds) {
   Dice dice(1);
   const auto letters = [&](std::uint64_t count) {
     std::string text;
     while (count-- > 0) text += static_cast<char>(dice.between('a', 'c'));
     return text;
   };
-  std::vector<std::vector<std::string>> cues(30);
-  std::ranges::generate(cues, [&] { return std::vector{letters(dice.between(1, 6))}; });
+  std::vector<std::vector<std::string>> keywords(30);
+  std::ranges::generate(keywords, [&] { return std::vector{letters(dice.between(1, 6))}; });
   const std::string text = letters(2000);
   std::vector<std::pair<std::size_t, std::size_t>> found;
   std::vector<std::pair<std::size_t, std::size_t>> wanted;
-  Cues(cues).scan(text, 0, [&](std::size_t cue, std::size_t end) { found.emplace_back(cue, end); });
-  for (std::size_t cue = 0; cue < cues.size(); ++cue) {
-    for (auto at = text.find(cues[cue][0]); at < text.size(); at = text.find(cues[cue][0], at + 1))
-      wanted.emplace_back(cue, at + cues[cue][0].size());
+  KeywordMatcher(keywords).scan(
+      text, 0, [&](std::size_t keyword, std::size_t end) { found.emplace_back(keyword, end); });
+  for (std::size_t keyword = 0; keyword < keywords.size(); ++keyword) {
+    for (auto at = text.find(keywords[keyword][0]); at < text.size();
+         at = text.find(keywords[keyword][0], at + 1))
+      wanted.emplace_back(keyword, at + keywords[keyword][0].size());
   }
   std::ranges::sort(found);
   EXPECT_EQ(found, wanted);
 }
 
-TEST(Sieve, KeepsAFailureAnywhereInALongLogWithItsLine) {
+TEST(LogFilter, KeepsAFailureAnywhereInALongLogWithItsLine) {
   const std::string filler = "INFO 01-01 10:00:00 nothing of note has happened here today\n";
   constexpr std::uint64_t lines = 90'000;
   for (const std::uint64_t place : {0UL, 17'475UL, 17'476UL, 34'952UL, 50'000UL, lines - 1}) {
-    Sieve sieve;
+    LogFilter filter;
     for (std::uint64_t line = 0; line < lines; ++line)
-      sieve.feed(line == place ? "terminate called after throwing 'std::bad_alloc'\n" : filler);
+      filter.feed(line == place ? "terminate called after throwing 'std::bad_alloc'\n" : filler);
     std::size_t kept = 0;
     std::vector<std::uint64_t> found;
-    for (const Passage& passage : std::move(sieve).finish()) {
-      kept += passage.text.size();
-      if (const auto at = passage.text.find("std::bad_alloc"); at != std::string::npos)
-        found.push_back(passage.line + split(passage.text.substr(0, at), '\n').size() - 1);
+    for (const Excerpt& excerpt : std::move(filter).finish()) {
+      kept += excerpt.text.size();
+      if (const auto at = excerpt.text.find("std::bad_alloc"); at != std::string::npos)
+        found.push_back(excerpt.line + split(excerpt.text.substr(0, at), '\n').size() - 1);
     }
     EXPECT_EQ(found, std::vector{place + 1});
     EXPECT_LT(kept, 3U << 20U);
@@ -98,7 +100,7 @@ TEST(Decoder, Utf16GivesTheSameInPiecesOfAnySize) {
   const std::string_view bytes(reinterpret_cast<const char*>(wide.data()), wide.size() * 2);
   for (std::size_t size = 1; size < 20; ++size) {
     std::string text;
-    Decoder decoder([&](std::string_view piece) { text += piece; });
+    FileDecoder decoder([&](std::string_view piece) { text += piece; });
     for (std::size_t at = 0; at < bytes.size(); at += size)
       ASSERT_TRUE(decoder.feed(bytes.substr(at, size)));
     ASSERT_TRUE(decoder.finish());
@@ -115,17 +117,17 @@ TEST(Secrets, GoAndFiguresStay) {
         "prompt: 'a s3cr3t \\' s3cr3t'", R"("messages": [{"role": "user", "content": "s3cr3t"}])",
         "hf_token: Some(\"s3cr3t\")"}) {
     std::size_t place = 0;
-    EXPECT_FALSE(contains(masked(std::string(line), place), "s3cr3t")) << line;
+    EXPECT_FALSE(contains(redact(std::string(line), place), "s3cr3t")) << line;
   }
   const std::string plain =
       "max_tokens=512 n_tokens = 936, token usage: 0.99, #new_token_ratio: 0.1";
   std::size_t place = 0;
-  EXPECT_EQ(masked(plain, place), plain);
+  EXPECT_EQ(redact(plain, place), plain);
 }
 
 TEST(Diagnosis, SurvivesDamagedText) {
   std::string text;
-  for (const auto& row : all_signatures()) text += example_of(row.second.pattern) + "\n";
+  for (const auto& row : all_signatures()) text += example_of(row.signature.pattern) + "\n";
   Dice dice(7);
   for (int round = 0; round < 40; ++round) {
     Incident incident;

@@ -11,7 +11,7 @@
 #include "cli/serve/options.h"
 #include "fuzz/shelf.h"
 #include "fuzz/targets.h"
-#include "measure/slo.h"
+#include "measure/search/slo.h"
 
 namespace oomless::fuzz {
 namespace {

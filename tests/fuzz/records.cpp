@@ -1,29 +1,29 @@
 // What `diagnose`, `measure` and `compare` read.
 
+#include "base/file_decoder.h"
 #include "base/text.h"
 #include "cli/diagnose/output.h"
 #include "cli/measure/comparison_report.h"
 #include "cli/measure/envelope_report.h"
-#include "diagnose/decoder.h"
-#include "diagnose/find_command.h"
-#include "diagnose/planned_fixes.h"
-#include "diagnose/rules.h"
+#include "diagnose/fixes/find_command.h"
+#include "diagnose/fixes/planned.h"
+#include "diagnose/rules/rules.h"
 #include "fuzz/shelf.h"
 #include "fuzz/targets.h"
-#include "measure/quality.h"
-#include "measure/trace.h"
+#include "measure/load/quality.h"
+#include "measure/load/trace.h"
 
 namespace oomless::fuzz {
 namespace {
 
 Result<diagnose::Incident> read_incident(std::string_view input) {
-  diagnose::Sieve sieve;
-  diagnose::Decoder decoder([&](std::string_view text) { sieve.feed(text); });
+  diagnose::LogFilter filter;
+  FileDecoder decoder([&](std::string_view text) { filter.feed(text); });
   TRY(decoder.feed(input.substr(0, input.size() / 2)));
   TRY(decoder.feed(input.substr(input.size() / 2)));
   TRY(decoder.finish());
   diagnose::Incident incident;
-  TRY(incident.read("log", std::move(sieve).finish()));
+  TRY(incident.read("log", std::move(filter).finish()));
   return incident;
 }
 
@@ -36,8 +36,8 @@ void check_document(const report::Document& document) {
 }  // namespace
 
 void try_log(std::string_view input) {
-  if (const auto readings = diagnose::read_prometheus(std::string(input)))
-    std::ignore = diagnose::judge_history(*readings);
+  if (const auto points = diagnose::read_prometheus(std::string(input)))
+    std::ignore = diagnose::classify_history(*points);
   const Result<diagnose::Incident> incident = read_incident(input);
   if (!incident) return check_plain(incident.error().message);
   const std::vector<diagnose::Verdict> verdicts = diagnose::judge(*incident);
@@ -54,15 +54,15 @@ void try_log(std::string_view input) {
 void try_trace(std::string_view input) {
   if (const auto questions = measure::read_questions(input)) {
     for (const measure::Question& question : *questions) {
-      check_json(question.shot.messages);
+      check_json(question.request.messages);
       for (const auto& check : question.checks) check("An answer");
     }
   }
-  const Result<std::vector<measure::Shot>> shots = measure::read_trace(input, 1);
-  if (!shots) return check_plain(shots.error().message);
-  for (const measure::Shot& shot : *shots) {
-    require(shot.prompt <= measure::max_tokens && shot.output <= measure::max_tokens &&
-                shot.due >= Duration{},
+  const Result<std::vector<measure::Request>> requests = measure::read_trace(input, 1);
+  if (!requests) return check_plain(requests.error().message);
+  for (const measure::Request& request : *requests) {
+    require(request.prompt <= measure::max_tokens && request.output <= measure::max_tokens &&
+                request.due >= Duration{},
             "a trace's requests are within the limits");
   }
 }

@@ -6,7 +6,7 @@
 #include "engine/llama_cpp/serving.h"
 #include "engine/ollama/serving.h"
 #include "fuzz/targets.h"
-#include "measure/reading.h"
+#include "measure/load/response_reader.h"
 #include "platform/net/http_parser.h"
 #include "protocol/openai/assembler.h"
 #include "protocol/openai/splicer.h"

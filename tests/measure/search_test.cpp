@@ -1,8 +1,8 @@
-#include "measure/search.h"
+#include "measure/search/search.h"
 
 #include <algorithm>
 
-#include "measure/tally.h"
+#include "measure/search/statistics.h"
 #include "support.h"
 
 namespace oomless::measure {
@@ -71,12 +71,12 @@ TEST(Limits, HoldNoLoadThatWentWrong) {
 TEST(Tally, KeepsFailuresOutOfTheTimes) {
   Wave wave{.seconds = 1};
   for (int i = 1; i <= 20; ++i)
-    wave.outcomes.push_back({Outcome::Kind::completed, "", 0.1 * i, 10});
+    wave.results.push_back({RequestResult::Kind::completed, "", 0.1 * i, 10});
   Cell cell;
-  tally({&wave, 1}, parse_slo("ttft=1.5s").value(), cell);
+  summarize({&wave, 1}, parse_slo("ttft=1.5s").value(), cell);
   EXPECT_EQ(cell.status, Status::degraded);
-  wave.outcomes.push_back({Outcome::Kind::failed, "status 500", 99, 99});
-  tally({&wave, 1}, {}, cell = {});
+  wave.results.push_back({RequestResult::Kind::failed, "status 500", 99, 99});
+  summarize({&wave, 1}, {}, cell = {});
   EXPECT_EQ(cell.status, Status::failed);
   EXPECT_EQ(cell.samples, 20U);
   EXPECT_NEAR(cell.ttft_p95_s.value(), 1.9, 1e-9);

@@ -1,4 +1,4 @@
-#include "measure/trace.h"
+#include "measure/load/trace.h"
 
 #include "support.h"
 
@@ -18,12 +18,12 @@ TEST(Trace, EveryFormatAndSpellingGivesTheSameRequests) {
            "{\"timestamp\":100,\"input_length\":4808,\"output_length\":10}\n\n{\"timestamp\":1600,"
            "\"input_length\":30,\"output_length\":8}\n",
        }) {
-    const Result<std::vector<Shot>> shots = read_trace(text, 0);
-    ASSERT_TRUE(shots) << shots.error().message;
-    ASSERT_EQ(shots->size(), 2U) << text;
-    EXPECT_EQ(shots->front().prompt, Tokens{4808}) << text;
-    EXPECT_EQ(shots->back().output, Tokens{8}) << text;
-    EXPECT_NEAR(to_seconds(shots->back().due), 1.5, 1e-6) << text;
+    const Result<std::vector<Request>> requests = read_trace(text, 0);
+    ASSERT_TRUE(requests) << requests.error().message;
+    ASSERT_EQ(requests->size(), 2U) << text;
+    EXPECT_EQ(requests->front().prompt, Tokens{4808}) << text;
+    EXPECT_EQ(requests->back().output, Tokens{8}) << text;
+    EXPECT_NEAR(to_seconds(requests->back().due), 1.5, 1e-6) << text;
   }
 }
 

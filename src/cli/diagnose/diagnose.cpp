@@ -6,11 +6,11 @@
 #include "base/quantity.h"
 #include "base/text.h"
 #include "cli/diagnose/output.h"
-#include "cli/diagnose/sources.h"
 #include "cli/machine_options.h"
-#include "diagnose/find_command.h"
-#include "diagnose/planned_fixes.h"
-#include "diagnose/rules.h"
+#include "diagnose/fixes/find_command.h"
+#include "diagnose/fixes/planned.h"
+#include "diagnose/io/sources.h"
+#include "diagnose/rules/rules.h"
 #include "engine/engines.h"
 #include "model/hub/library.h"
 
@@ -18,44 +18,38 @@ namespace oomless::cli {
 namespace {
 
 struct DiagnoseOptions {
-  std::vector<std::string> files;
-  PodOptions pod;
-  HistoryOptions history;
+  diagnose::Sources sources;
   MachineOptions machine;
   std::optional<engine::Kind> engine;
   std::string model;
   std::string release;
-  bool live = false;
+
   bool json = false;
 };
 
-Result<diagnose::Incident> gather(DiagnoseOptions given, const Invocation& invocation) {
-  if (!given.pod.pod && (given.pod.container || !given.pod.kubectl.empty()))
+/// Checks the options against each other.
+Result<diagnose::Sources> sources_of(const DiagnoseOptions& given, const Invocation& invocation) {
+  diagnose::Sources sources = given.sources;
+  if (!sources.pod.pod && (sources.pod.container || !sources.pod.kubectl.empty()))
     return fail("--namespace, --container, --kube-context and --kubeconfig need --pod NAME");
-  if (!given.history.url && (given.history.query || given.history.since))
+  if (!sources.prometheus.url && (sources.prometheus.query || sources.prometheus.since))
     return fail("--query and --since need --prometheus URL");
-  if (given.files.size() > diagnose::max_sources)
+  if (sources.files.size() > diagnose::max_sources)
     return fail("there are more files than the limit of {}", diagnose::max_sources);
-  if (given.files.empty() && !given.pod.pod && !given.live) {
+  if (sources.files.empty() && !sources.pod.pod && !sources.this_machine) {
     if (isatty(STDIN_FILENO) != 0)
       return fail("diagnose needs a file, - to paste a log, --pod NAME or --live");
-    given.files.emplace_back("-");
+    sources.files.emplace_back("-");
   }
-  diagnose::Incident incident;
   if (!invocation.command.empty()) {
-    incident.command =
+    sources.command =
         TRY(engine::recognise(invocation.command, invocation.environment, given.engine));
-    incident.command->assumed.release = given.release;
-    TRY(engine::check_release(*incident.command));
+    sources.command->assumed.release = given.release;
+    TRY(engine::check_release(*sources.command));
   }
-  if (given.pod.pod) TRY(read_pod(given.pod, incident));
-  for (const std::string& path : given.files) TRY(read_file(path, incident));
-  if (given.live) TRY(read_this_machine(invocation.environment, incident));
-  if (given.history.url) {
-    TRY(at("--prometheus " + printable(without_credentials(*given.history.url)),
-           read_history(given.history, invocation.environment, incident)));
-  }
-  return incident;
+  sources.environment = invocation.environment;
+  sources.flight_record_folder = state_folder(invocation.environment);
+  return sources;
 }
 
 Result<> add_planned_fixes(const DiagnoseOptions& given, const Invocation& invocation,
@@ -69,7 +63,7 @@ Result<> add_planned_fixes(const DiagnoseOptions& given, const Invocation& invoc
     const auto is_computed = [](const diagnose::Fix& fix) {
       return fix.basis != diagnose::Fix::Basis::general;
     };
-    if (verdict.is_memory() && verdict.moment != diagnose::Moment::scheduling &&
+    if (verdict.is_memory() && verdict.stage != diagnose::RunStage::scheduling &&
         std::ranges::none_of(advice.fixes, is_computed))
       advice.notes.emplace_back(
           "With the engine's command after --, the memory model works out settings that fit.");
@@ -82,7 +76,7 @@ Result<> add_planned_fixes(const DiagnoseOptions& given, const Invocation& invoc
   // A text that was pasted has no say in where models are looked for, nor in whether they are.
   engine::Command finder = incident.command.value_or(
       engine::Command{.kind = engine::Kind::generic, .environment = invocation.environment});
-  if (!incident.command && !given.pod.pod && given.model.empty())
+  if (!incident.command && !given.sources.pod.pod && given.model.empty())
     finder.environment["HF_HUB_OFFLINE"] = "1";
   hub::Library library(finder);
   diagnose::plan_fixes(incident, verdict, *command, hardware, library, advice);
@@ -90,7 +84,8 @@ Result<> add_planned_fixes(const DiagnoseOptions& given, const Invocation& invoc
 }
 
 Result<Exit> run_diagnose(const DiagnoseOptions& given, const Invocation& invocation) {
-  const diagnose::Incident incident = TRY(gather(given, invocation));
+  const diagnose::Sources sources = TRY(sources_of(given, invocation));
+  const diagnose::Incident incident = TRY(diagnose::gather(sources));
   const std::vector<diagnose::Verdict> verdicts = diagnose::judge(incident);
   diagnose::Advice advice = diagnose::advise(incident, verdicts.front());
   TRY(add_planned_fixes(given, invocation, incident, verdicts.front(), advice));
@@ -105,7 +100,7 @@ Result<Exit> run_diagnose(const DiagnoseOptions& given, const Invocation& invoca
 
 Verb diagnose_verb() {
   const auto given = std::make_shared<DiagnoseOptions>();
-  const auto for_kubectl = [&words = given->pod.kubectl](std::string_view flag) {
+  const auto for_kubectl = [&words = given->sources.pod.kubectl](std::string_view flag) {
     return [&words, flag](const std::string& value) -> Result<> {
       words.push_back(fmt::format("{}={}", flag, value));
       return {};
@@ -113,21 +108,21 @@ Verb diagnose_verb() {
   };
   std::vector<Option> options{
       {"FILE", "TEXT", "Logs and reports of one incident, or - for standard input",
-       onto(given->files, as_text), true},
+       onto(given->sources.files, as_text), true},
       {"--pod", "NAME", "Gather a pod's status, events, logs and spec through kubectl",
-       into(given->pod.pod, as_text)},
+       into(given->sources.pod.pod, as_text)},
       {"-n,--namespace", "NAME", "With --pod, as for kubectl", for_kubectl("--namespace")},
       {"-c,--container", "NAME", "With --pod. Default: the one that was killed, or has the GPUs",
-       into(given->pod.container, as_text)},
+       into(given->sources.pod.container, as_text)},
       {"--kube-context", "NAME", "With --pod: kubectl's --context", for_kubectl("--context")},
       {"--kubeconfig", "FILE", "With --pod, as for kubectl", for_kubectl("--kubeconfig")},
-      {"--live", "", "Look at this machine now", into(given->live, as_switch)},
+      {"--live", "", "Look at this machine now", into(given->sources.this_machine, as_switch)},
       {"--prometheus", "URL", "Add the memory history, which tells a spike from growth",
-       into(given->history.url, as_text)},
+       into(given->sources.prometheus.url, as_text)},
       {"--query", "PROMQL", "That history, in bytes. Default: the pod's working set",
-       into(given->history.query, as_text)},
+       into(given->sources.prometheus.query, as_text)},
       {"--since", "TIME", "How far back to look. Default: 6h",
-       into(given->history.since, parse_duration)},
+       into(given->sources.prometheus.since, parse_duration)},
       {"--engine", "NAME",
        "llama.cpp, ollama, vllm, sglang or transformers. Default: by the command",
        into(given->engine, engine::parse_kind)},

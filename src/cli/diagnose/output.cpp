@@ -20,7 +20,7 @@ struct Quote {
 std::vector<Quote> evidence_of(const DiagnosisView& view) {
   std::vector<Quote> quotes;
   for (const diagnose::Fact* fact : view.verdicts.front().evidence) {
-    const diagnose::Text& text = view.incident.texts[fact->source];
+    const diagnose::LogText& text = view.incident.texts[fact->source];
     const auto is_same = [&](const Quote& quote) {
       return quote.line == fact->line && quote.file == text.name();
     };
@@ -64,8 +64,8 @@ std::string to_json(const DiagnosisView& view) {
   const diagnose::Verdict& verdict = view.verdicts.front();
   Json json{{"schema", "oomless.diagnose/1"},
             {"resource", name_of(verdict.resource)},
-            {"phase", phase_of(verdict.moment)},
-            {"step", step_of(verdict.moment)},
+            {"phase", diagnose::phase_of(verdict.stage)},
+            {"step", diagnose::step_of(verdict.stage)},
             {"cause", name_of(verdict.cause)},
             {"confidence", name_of(verdict.confidence)},
             {"summary", verdict.sentence()},
@@ -89,7 +89,7 @@ std::string to_json(const DiagnosisView& view) {
     json["fixes"].push_back({{"action", fix.action},
                              {"setting", or_null(fix.setting)},
                              {"costs", fix.costs},
-                             {"basis", name_of(fix.basis)},
+                             {"basis", diagnose::name_of(fix.basis)},
                              {"command", or_null(fix.command)}});
   }
   if (const auto& history = view.incident.history) {

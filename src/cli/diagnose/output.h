@@ -3,7 +3,7 @@
 #include <span>
 #include <string>
 
-#include "diagnose/fixes.h"
+#include "diagnose/fixes/fixes.h"
 #include "report/terminal.h"
 
 namespace oomless::cli {

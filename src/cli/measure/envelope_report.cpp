@@ -5,11 +5,19 @@
 
 #include "base/quantity.h"
 #include "base/text.h"
+#include "engine/diagnostics.h"
 #include "launch/kubernetes/quantity.h"
 #include "report/charts.h"
 
 namespace oomless::cli {
 namespace {
+
+/// Empty, or a space and what the engine is known to grow by.
+std::string growth_note(const envelope::Setup& setup) {
+  const Result<const engine::Engine*> found = engine::find_engine(setup.engine);
+  const std::string_view note = found ? (*found)->diagnostics().host_growth_note : "";
+  return note.empty() ? "" : fmt::format(" {}", note);
+}
 
 using envelope::Cell;
 using envelope::Envelope;
@@ -164,14 +172,11 @@ void add_memory(const Envelope& run, report::Document& page) {
         fmt::format("In a soak of {} requests it went from {} to {}", format_count(soak.requests),
                     shown(soak.first_bytes), shown(soak.last_bytes));
     if (soak.verdict == "growth") {
-      page.paragraph(
-          fmt::format(
-              "{}, and was still growing by {} a request.{}", course,
-              format_size(scaled(Bytes{1}, std::max(soak.bytes_per_request.value_or(0), 0.0))),
-              run.setup.engine == "llama.cpp"
-                  ? " That is how llama-server's prompt cache grows, up to --cache-ram."
-                  : ""),
-          Tone::warning);
+      page.paragraph(fmt::format("{}, and was still growing by {} a request.{}", course,
+                                 format_size(scaled(
+                                     Bytes{1}, std::max(soak.bytes_per_request.value_or(0), 0.0))),
+                                 growth_note(run.setup)),
+                     Tone::warning);
     } else {
       page.paragraph(course +
                      (soak.verdict == "plateau"

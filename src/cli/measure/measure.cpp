@@ -15,6 +15,7 @@
 #include "cli/measure/comparison_report.h"
 #include "cli/measure/envelope_report.h"
 #include "cli/measure/options.h"
+#include "diagnose/post_mortem.h"
 #include "engine/frontage.h"
 #include "engine/settings_list.h"
 #include "gateway/keys.h"
@@ -252,6 +253,7 @@ Result<Exit> run_measure(const MeasureOptions& given, const Invocation& invocati
   if (!given.url)
     options.command =
         TRY(engine::recognise(invocation.command, invocation.environment, given.engine));
+  options.post_mortem = diagnose::start_post_mortem;
   catch_signals();
   host::allow_descriptors(2 * measure::max_concurrency);
   if (given.vary) return run_variants(given, options, invocation);

@@ -4,10 +4,10 @@
 #include <cmath>
 #include <random>
 
+#include "base/file_decoder.h"
 #include "base/quantity.h"
 #include "base/text.h"
-#include "diagnose/decoder.h"
-#include "measure/trace.h"
+#include "measure/load/trace.h"
 #include "platform/host/files.h"
 #include "platform/host/memory.h"
 
@@ -57,9 +57,9 @@ Result<MeasureOptions::Variation> as_variation(std::string_view text) {
 }
 
 /// Its start, in whole lines: a week's trace is longer than any run.
-Result<std::vector<measure::Shot>> read_trace_file(const std::string& path, std::uint64_t seed) {
+Result<std::vector<measure::Request>> read_trace_file(const std::string& path, std::uint64_t seed) {
   std::string text;
-  diagnose::Decoder decoder([&](std::string_view piece) { text += piece; });
+  FileDecoder decoder([&](std::string_view piece) { text += piece; });
   const Result<> read = host::read_stream(path, [&](std::string_view bytes) -> Result<> {
     TRY(decoder.feed(bytes));
     return text.size() < most_of_trace.value ? Result<>() : fail("enough");
@@ -75,11 +75,11 @@ Result<std::vector<measure::Shot>> read_trace_file(const std::string& path, std:
   }
   std::string_view rest = text;
   while (rest.starts_with(byte_order_mark)) rest.remove_prefix(byte_order_mark.size());
-  std::vector<measure::Shot> shots = TRY(measure::read_trace(rest, seed));
-  if (is_cut || shots.size() == measure::max_trace)
+  std::vector<measure::Request> requests = TRY(measure::read_trace(rest, seed));
+  if (is_cut || requests.size() == measure::max_trace)
     complain(fmt::format("{}: only its first {} requests are read", printable(path),
-                         format_count(shots.size())));
-  return shots;
+                         format_count(requests.size())));
+  return requests;
 }
 
 }  // namespace
@@ -183,9 +183,9 @@ Result<measure::Options> MeasureOptions::resolve(const Invocation& invocation) c
   if (trace && run.requests < options.schedule.size() && run.requests)
     options.schedule.resize(*run.requests);
   if (rate) measure::schedule(options.schedule, *rate, schedule_seed);
-  for (measure::Shot& shot : options.schedule)
-    shot.due = std::chrono::round<Duration>(
-        std::min(shot.due / speed.value_or(1), options.max_duration * 2.0));
+  for (measure::Request& request : options.schedule)
+    request.due = std::chrono::round<Duration>(
+        std::min(request.due / speed.value_or(1), options.max_duration * 2.0));
   if (quality) {
     const std::string text = TRY(host::read_text(*quality, max_quality_file));
     options.questions = TRY(at(printable(*quality), measure::read_questions(text)));

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "cli/verb.h"
-#include "measure/session.h"
+#include "measure/search/session.h"
 #include "plan/manifest.h"
 
 namespace oomless::cli {

@@ -1,10 +1,68 @@
 #include "engine/ollama/diagnostics.h"
 
+#include "engine/llama_cpp/diagnostics.h"
+
 namespace oomless::engine::ollama {
+namespace {
+
+std::vector<LogSignature> signatures() {
+  using enum FactKind;
+  using At = RunStage;
+  return {
+      {host_too_small, "model requires more system memory ({size}) than is available ({free})",
+       At::starting},
+      {host_too_small, "model request too large for system", At::starting},
+      {host_too_small, "model ({size}) is too large for this system ({free})", At::starting},
+      {host_too_small, "model requires at least {size} of {total|} memory", At::starting},
+      {some_allocation, "memory layout cannot be allocated", At::weights},
+      {some_allocation, "failed to {allocate|commit} memory for model", At::weights},
+      {some_allocation, "insufficient memory - required allocations", At::starting},
+      {some_allocation, "may not have enough available memory to run", At::weights},
+      {some_allocation, "reported out-of-memory during startup", At::starting},
+      {some_allocation, "runtime OOM detected", At::serving},
+      {long_request, "truncating input prompt", At::serving},
+      {long_request, "input length exceeds {the|maximum} context length", At::serving},
+      {timeout, "timed out waiting for llama runner to start", At::starting},
+      {crash, "runner process {has terminated|no longer running}", At::starting},
+      {crash, "model runner has unexpectedly stopped{rest}"},
+      {warning_only, "VRAM usage didn't recover within timeout"},
+      {warning_only, "than is currently available, evicting a model"},
+      {warning_only, "{gpu has too little memory|insufficient VRAM} to {allocate|load} any"},
+      {host_memory, "system memory total: {total} free: {free}", At::starting},
+      {other_fault, "invalid memory address or nil pointer"},
+      {kv_cache, "memory.required.kv: {size}"},
+      {weights, "memory.weights.total: {size}"},
+      {context, "--ctx-size {count}"},
+      {frame, "error was encountered while running the model", At::serving},
+      {progress, "starting llama server", At::weights},
+      {progress, "waiting for llama runner to start", At::weights},
+      {progress, "model will fit in available VRAM", At::starting},
+      {progress, "llama runner started in", At::serving},
+  };
+}
+
+}  // namespace
 
 const Diagnostics& diagnostics() {
-  static const Diagnostics one;
-  return one;
+  static const Diagnostics known{
+      .title = "Ollama",
+      .signatures = signatures(),
+      .related = {&llama_cpp::diagnostics()},
+      .process_names = {"ollama"},
+      .one_signature_identifies = true,
+      .markers = {"ollama"},
+      .marker_priority = 40,  // Its log has all of its runner's lines.
+      .kv_sizing = KvSizing::by_context,
+      .host_estimate_covers_model = true,
+      .bus_error_cause = llama_cpp::diagnostics().bus_error_cause,
+      .flags = {.context = "OLLAMA_CONTEXT_LENGTH=",
+                .sequences = "OLLAMA_NUM_PARALLEL=",
+                .batch = "PARAMETER num_batch ",
+                .quantized_cache = "OLLAMA_FLASH_ATTENTION=1 OLLAMA_KV_CACHE_TYPE=q8_0",
+                .offload = "PARAMETER num_gpu "},
+      .context_is_per_slot = true,
+  };
+  return known;
 }
 
 }  // namespace oomless::engine::ollama

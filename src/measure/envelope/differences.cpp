@@ -38,7 +38,7 @@ std::vector<Difference> differences(const Setup& before, const Setup& after) {
   const auto number = [](const std::string& release) {
     return release.substr(release.starts_with('v') || release.starts_with('b') ? 1 : 0);
   };
-  // A build of llama.cpp that was made outside its repository calls itself b1, beside its commit.
+  // A build that numbers itself by its commits is b1-COMMIT if it was made from a shallow clone.
   const bool lacks_number = before.release.starts_with("b1-") && !contains(after.release, "-");
   if (!lacks_number && split(number(before.release), '-').front() != number(after.release))
     compare("the release", before.release, after.release);

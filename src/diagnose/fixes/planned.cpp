@@ -1,0 +1,290 @@
+#include "diagnose/fixes/planned.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/quantity.h"
+#include "base/text.h"
+#include "diagnose/rules/error_context.h"
+#include "diagnose/signatures/programs.h"
+#include "engine/engines.h"
+#include "plan/gpus.h"
+#include "plan/manifest.h"
+#include "plan/scheduling.h"
+
+namespace oomless::diagnose {
+namespace {
+
+using engine::Command;
+using engine::Gpu;
+using Words = std::vector<std::string>;
+
+constexpr std::size_t most_suggestions = 3;
+
+/// For a memory that was not the one to run out, and whose size is not known.
+constexpr Bytes ample_host = gibibytes(4096);
+constexpr std::string_view ample_gpu = "H200";
+
+std::uint64_t gpus_wanted(const Incident& incident, const Command& command) {
+  if (const kube::Container* container = incident.container();
+      container != nullptr && container->gpus > 0)
+    return std::min<std::uint64_t>(container->gpus, engine::max_gpus);
+  const engine::Diagnostics& program = command.engine->diagnostics();
+  if (program.kv_sizing != engine::KvSizing::by_gpu_fraction) return 0;
+  std::uint64_t count = 1;
+  for (const std::string_view flag : program.parallelism_flags) {
+    const auto size =
+        parse_number<std::uint16_t>(plan::flag_value(command.arguments, flag).value_or("1"));
+    count = std::clamp<std::uint64_t>(count * size.value_or(1), 1, engine::max_gpus);
+  }
+  return count;
+}
+
+std::vector<Gpu> gpus_in_text(const ErrorContext& error, const Verdict& verdict,
+                              std::uint64_t wanted) {
+  std::vector<Gpu> gpus;
+  for (const Fact* row : error.latest_group(FactKind::gpu_model))
+    gpus.push_back(plan::describe_gpu(row->name, *row->total));
+  std::set<std::string> seen;
+  for (const Fact* device :
+       gpus.empty() ? error.latest_group(FactKind::gpu_free) : std::vector<const Fact*>()) {
+    const std::optional<Bytes> size = device->total ? device->total : device->free;
+    if (!size || device->names_host_buffer() || !seen.insert(device->name).second) continue;
+    Gpu& gpu = gpus.emplace_back(plan::describe_gpu("", *size + Gpu().driver));
+    gpu.held_by_others = *size - device->free.value_or(*size);
+  }
+  if (gpus.empty() && verdict.resource == Resource::gpu_memory && verdict.total)
+    gpus.push_back(plan::describe_gpu("", *verdict.total + Gpu().driver));
+  for (const kube::Workload& workload : error.incident().workloads) {
+    const Result<std::optional<Gpu>> selected = plan::selected_gpu(workload);
+    if (gpus.empty() && selected && *selected) gpus.push_back(**selected);
+  }
+  if (!gpus.empty() && wanted > 0) gpus.resize(wanted, Gpu(gpus.front()));
+  return gpus;
+}
+
+/// The flags and variables that `after` has and `before` has not, each with its value.
+std::string change_between(const Command& before, const Command& after) {
+  const auto settings = [](const Command& command) {
+    std::vector<Words> all;
+    for (const std::string& word : command.words_without_secrets()) {
+      if (all.empty() || word.starts_with('-') || !all.back().front().starts_with('-') ||
+          all.back().size() > 1)
+        all.emplace_back();
+      all.back().push_back(word);
+    }
+    return all;
+  };
+  const std::vector<Words> old = settings(before);
+  Words changed;
+  for (const Words& setting : settings(after)) {
+    if (std::ranges::count(old, setting) == 0 && setting.front() != "env")
+      changed.insert(changed.end(), setting.begin(), setting.end());
+  }
+  return printable(shell_join(changed));
+}
+
+class Planner {
+ public:
+  Planner(const Incident& incident, const Verdict& verdict, const Command& command,
+          engine::Library& library, Advice& advice)
+      : incident_(incident),
+        verdict_(verdict),
+        command_(command),
+        program_(command.engine->diagnostics()),
+        library_(library),
+        advice_(advice) {}
+
+  /// Says whether the memory that ran out is known, or at least all that bears on it.
+  bool describe(const Hardware& hardware) {
+    const std::uint64_t wanted = gpus_wanted(incident_, command_);
+    if (hardware.own) machine_ = *hardware.own;
+    std::vector<Gpu> gpus = hardware.gpus.value_or(
+        gpus_in_text(ErrorContext(incident_, *verdict_.fact), verdict_, wanted));
+    if (hardware.gpus || !gpus.empty()) machine_.gpus = std::move(gpus);
+    const bool is_hosts = verdict_.resource == Resource::host_ram;
+    const std::optional<Bytes> told =
+        verdict_.free && verdict_.fact->kind == FactKind::host_too_small ? verdict_.free
+                                                                         : verdict_.total;
+    const std::optional<Bytes> host = hardware.host || !is_hosts ? hardware.host : told;
+    knows_host_ = host || hardware.own;
+    if (host || !hardware.own || verdict_.resource == Resource::gpu_memory) {
+      machine_.host = host.value_or(ample_host);
+      machine_.physical = machine_.available = std::nullopt;
+    }
+    knows_gpus_ =
+        !machine_.gpus.empty() || (wanted == 0 && verdict_.resource != Resource::gpu_memory);
+    if (knows_gpus_) return true;
+    if (verdict_.resource == Resource::gpu_memory) return false;
+    machine_.gpus.assign(wanted, plan::find_gpu(ample_gpu).value());
+    return true;
+  }
+
+  Result<> run() {
+    const plan::Plan plan = TRY(plan::make_plan(command_, machine_, library_));
+    const engine::Footprint& footprint = plan.footprint;
+    if (plan.verdict == plan::Verdict::unknown)
+      return fail("it does not model {}", join(footprint.unmodelled, "; "));
+    if (verdict_.resource == Resource::kv_pool) {
+      TRY(enlarge_pool(footprint));
+    } else if (verdict_.resource == Resource::shared_memory) {
+      size_shared_memory(footprint.shared_memory);
+    } else {
+      if (verdict_.resource == Resource::host_ram) size_container(footprint);
+      if (verdict_.stage != RunStage::scheduling && knows_gpus_) take_suggestions(plan);
+    }
+    merge();
+    return {};
+  }
+
+ private:
+  void add(std::string action, const Command& changed, std::string costs) {
+    found_.push_back({std::move(action), change_between(command_, changed), std::move(costs),
+                      Fix::Basis::model, changed.words_without_secrets()});
+  }
+
+  void take_suggestions(const plan::Plan& plan) {
+    const bool is_hosts = verdict_.resource == Resource::host_ram;
+    if (is_hosts && !knows_host_) return;
+    if (plan.verdict == plan::Verdict::fits) {
+      advice_.notes.push_back(fmt::format(
+          "The memory model expects this command to fit {}, so something that it does not count "
+          "was at work{}.",
+          is_hosts ? "in " + format_size(machine_.host) + " of RAM" : "these GPUs",
+          is_hosts ? ": another process, a limit of this one, or very large requests; "
+                     "--host-memory SIZE plans for less"
+                   : ": another process, another release, or a request for logprobs or images"));
+      return;
+    }
+    // The model does not know what this failure took. So where the memory beside the cache ran
+    // out, the log's figure stands, and no larger share is of use.
+    const auto sets_share = [](const Fix& fix) {
+      return std::ranges::any_of(all_programs(), [&](const engine::Diagnostics* program) {
+        return !program->flags.gpu_fraction.empty() &&
+               fix.setting.starts_with(program->flags.gpu_fraction);
+      });
+    };
+    const bool lacked_headroom = verdict_.resource == Resource::gpu_memory &&
+                                 verdict_.fact->kind == FactKind::gpu_allocation &&
+                                 verdict_.stage != RunStage::weights;
+    for (const plan::Suggestion& suggestion : plan.suggestions) {
+      const std::optional<double> share = gpu_fraction_in(suggestion.command);
+      if (lacked_headroom && share != gpu_fraction_in(command_) &&
+          (share > gpu_fraction_of(incident_, verdict_).value_or(typical_gpu_fraction) ||
+           std::ranges::any_of(advice_.fixes, sets_share)))
+        continue;
+      if (found_.size() < most_suggestions)
+        add("Change the command to one that the memory model finds to fit.", suggestion.command,
+            suggestion.costs);
+    }
+  }
+
+  void size_shared_memory(Bytes planned) {
+    if (verdict_.cause != Cause::shm_too_small || planned <= verdict_.asked.value_or(Bytes{}))
+      return;
+    Fix& more_room = advice_.fixes.front();
+    more_room.setting = shm_setting(incident_, plan::Margin().over(planned));
+    more_room.basis = Fix::Basis::model;
+  }
+
+  void size_container(const engine::Footprint& footprint) {
+    const Bytes peak = footprint.total(footprint.host()).high;
+    const Bytes wanted = plan::Margin().over(peak);
+    const kube::Container* const container = incident_.container();
+    const bool is_pending = verdict_.cause == Cause::unschedulable;
+    const bool is_contained = container != nullptr || verdict_.cause == Cause::container_limit ||
+                              (verdict_.cause == Cause::host_growth && verdict_.total);
+    // A limit that the engine has already died under is no fix, whatever the model says.
+    const bool helps = is_pending ? container != nullptr && container->memory_request &&
+                                        wanted < container->memory_request->size
+                                  : is_contained && (verdict_.cause == Cause::node_memory ||
+                                                     peak > verdict_.total);
+    if (!helps) return;
+    found_.push_back(
+        {is_pending ? "Lower the memory request to what the command needs."
+                    : "Set the memory limit and the request to what the command needs.",
+         memory_setting(incident_, wanted),
+         fmt::format("That much of the node. It is the planned peak of {}, and a tenth.",
+                     format_size(peak)),
+         Fix::Basis::model});
+  }
+
+  Result<> enlarge_pool(const engine::Footprint& before) {
+    if (program_.with_pool_size == nullptr) return {};
+    const Tokens pool =
+        std::max(pool_needed(incident_, verdict_).value_or(before.capacity.kv_tokens * 2),
+                 before.capacity.kv_tokens);
+    const Command larger = program_.with_pool_size(command_, pool);
+    const engine::Footprint after = TRY(engine::estimate(larger, machine_, library_));
+    Bytes more;
+    for (engine::Device device = 0; device < after.devices.size(); ++device)
+      more += after.size_of(device, "kv_cache").high - before.size_of(device, "kv_cache").high;
+    std::erase_if(advice_.fixes,
+                  [](const Fix& fix) { return fix.action.starts_with(enlarge_the_pool); });
+    if (plan::judge(after, machine_) != plan::Verdict::fits || after.spills != before.spills) {
+      advice_.will_not_help.push_back(
+          fmt::format("A pool of {} tokens: the memory model does not find it to fit.",
+                      format_count(pool.value)));
+      return {};
+    }
+    add(fmt::format("{}.", enlarge_the_pool), larger,
+        fmt::format("{} more of KV cache{}. A larger burst fills it again.", format_size(more),
+                    knows_host_ && knows_gpus_ ? ", which fits" : ""));
+    return {};
+  }
+
+  /// What the engine itself worked out, and a queue, stay in front. Any other fix that turns the
+  /// same setting gives way.
+  void merge() {
+    const auto key = [](const Fix& fix) {
+      return fix.setting.substr(0, fix.setting.find_first_of(" ="));
+    };
+    std::vector<Fix>& fixes = advice_.fixes;
+    const bool keeps_first =
+        !fixes.empty() &&
+        (verdict_.resource == Resource::kv_pool ||
+         (fixes.front().basis == Fix::Basis::log && verdict_.resource == Resource::gpu_memory &&
+          program_.kv_sizing == engine::KvSizing::by_gpu_fraction));
+    if (keeps_first)
+      std::erase_if(found_, [&](const Fix& fix) { return key(fix) == key(fixes.front()); });
+    std::erase_if(fixes, [&](const Fix& old) {
+      return std::ranges::any_of(found_, [&](const Fix& fix) {
+        return !key(fix).empty() && (key(old) == key(fix) || old.action.ends_with(key(fix) + "."));
+      });
+    });
+    fixes.insert(fixes.begin() + (keeps_first ? 1 : 0), found_.begin(), found_.end());
+  }
+
+  const Incident& incident_;
+  const Verdict& verdict_;
+  const Command& command_;
+  const engine::Diagnostics& program_;
+  engine::Library& library_;
+  Advice& advice_;
+  engine::Machine machine_;
+  bool knows_host_ = false;
+  bool knows_gpus_ = false;
+  std::vector<Fix> found_;
+};
+
+}  // namespace
+
+void plan_fixes(const Incident& incident, const Verdict& verdict, const Command& command,
+                const Hardware& hardware, engine::Library& library, Advice& advice) {
+  const bool is_about_others =
+      verdict.cause == Cause::other_process || verdict.cause == Cause::rollout_overlap ||
+      (verdict.stage == RunStage::scheduling && verdict.resource == Resource::gpu_memory);
+  if (!verdict.is_memory() || is_about_others) return;
+  Planner planner(incident, verdict, command, library, advice);
+  if (!planner.describe(hardware)) {
+    advice.notes.emplace_back(
+        "The text does not say which GPU it was. With --gpu NAME, the memory model works out "
+        "settings that fit.");
+  } else if (const Result<> planned = planner.run(); !planned) {
+    advice.notes.push_back(fmt::format(
+        "The memory model could not be used: {}. --model stands in for a model that is elsewhere.",
+        planned.error().message));
+  }
+}
+
+}  // namespace oomless::diagnose

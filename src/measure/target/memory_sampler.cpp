@@ -1,0 +1,86 @@
+#include "measure/target/memory_sampler.h"
+
+#include <algorithm>
+
+#include "platform/host/memory.h"
+
+namespace oomless::measure {
+namespace {
+
+constexpr std::size_t longest_timeline = 600;
+
+/// What the processes hold, where the driver knows them by our ids; in a container it does not.
+std::optional<Bytes> fullest_gpu(const std::vector<host::NvidiaGpu>& gpus,
+                                 const std::vector<int>& pids) {
+  std::optional<Bytes> own;
+  std::optional<Bytes> any;
+  for (const host::NvidiaGpu& gpu : gpus) {
+    std::optional<Bytes> here;
+    for (const host::GpuProcess& process : gpu.processes) {
+      if (process.used && std::ranges::count(pids, static_cast<int>(process.pid)) > 0)
+        here = here.value_or(Bytes{}) + *process.used;
+    }
+    own = std::max(own, here);
+    any = std::max(any, std::optional(gpu.used));
+  }
+  return own ? own : any;
+}
+
+void merge(envelope::Sample& into, const envelope::Sample& other) {
+  into.host_bytes = std::max(into.host_bytes, other.host_bytes);
+  into.gpu_bytes = std::max(into.gpu_bytes, other.gpu_bytes);
+}
+
+}  // namespace
+
+void MemorySampler::follow(std::vector<int> pids) {
+  pids_ = std::move(pids);
+  highest_.reset();
+  if (!nvml_) nvml_ = host::Nvml::open().value_or(host::Nvml());
+}
+
+MemorySampler::Usage MemorySampler::sample(double time, bool counts) {
+  Usage now;
+  std::vector<int> all;
+  Bytes highest;
+  for (const int pid : pids_) {
+    const Result<host::ProcessMemory> memory = host::read_process_memory(pid);
+    if (!memory) continue;
+    now.host = now.host.value_or(Bytes{}) + memory->resident();
+    now.held = now.held.value_or(Bytes{}) + memory->held();
+    highest = std::max(highest, memory->highest);
+    all.insert(all.end(), memory->pids.begin(), memory->pids.end());
+  }
+  if (!now.host) return now;
+  now.gpu = fullest_gpu(nvml_->read().value_or(std::vector<host::NvidiaGpu>()), all);
+  // A new high-water mark is a peak between two samples.
+  const Bytes top = highest_ && highest > *highest_ ? std::max(highest, *now.host) : *now.host;
+  highest_ = highest;
+  peak_ = {std::max(peak_.host, std::optional(top)), std::max(peak_.held, now.held),
+           std::max(peak_.gpu, now.gpu)};
+  if (counts) {
+    memory_.peak_host_bytes = std::max(memory_.peak_host_bytes, std::optional(top));
+    memory_.peak_unreclaimable_bytes =
+        std::max(memory_.peak_unreclaimable_bytes, std::optional(*now.held + (top - *now.host)));
+    memory_.peak_gpu_bytes = std::max(memory_.peak_gpu_bytes, now.gpu);
+  }
+
+  std::vector<envelope::Sample>& timeline = memory_.timeline;
+  const envelope::Sample point{time, top, now.gpu};
+  if (!timeline.empty() && time < timeline.back().t + spacing_) {
+    merge(timeline.back(), point);
+    return now;
+  }
+  timeline.push_back(point);
+  if (timeline.size() >= longest_timeline) {
+    for (std::size_t i = 0; i < timeline.size(); ++i) {
+      if (i % 2 == 0) timeline[i / 2] = timeline[i];
+      merge(timeline[i / 2], timeline[i]);
+    }
+    timeline.resize((timeline.size() + 1) / 2);
+    spacing_ *= 2;
+  }
+  return now;
+}
+
+}  // namespace oomless::measure

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "measure/envelope/envelope.h"
+#include "platform/host/nvml.h"
+
+namespace oomless::measure {
+
+/// Samples the memory of an engine's processes, into an envelope.
+class MemorySampler {
+ public:
+  struct Usage {
+    std::optional<Bytes> host;  ///< Resident.
+    std::optional<Bytes> held;  ///< The part that the kernel cannot take back.
+    std::optional<Bytes> gpu;   ///< Of the fullest.
+  };
+
+  explicit MemorySampler(envelope::Memory& memory) : memory_(memory) {}
+
+  /// The roots of the trees to follow from now on.
+  void follow(std::vector<int> pids);
+
+  /// `counts` says whether it is part of the engine's own peak.
+  Usage sample(double time, bool counts = true);
+
+  /// Since this was last asked.
+  [[nodiscard]] Usage take_peak() { return std::exchange(peak_, {}); }
+
+ private:
+  envelope::Memory& memory_;
+  std::vector<int> pids_;
+  std::optional<host::Nvml> nvml_;
+  std::optional<Bytes> highest_;
+  Usage peak_;
+  double spacing_ = 0.2;  ///< Of the timeline. It doubles whenever that is full.
+};
+
+}  // namespace oomless::measure
