@@ -127,7 +127,14 @@ TEST(Secrets, GoAndFiguresStay) {
 
 TEST(Diagnosis, SurvivesDamagedText) {
   std::string text;
-  for (const auto& row : all_signatures()) text += example_of(row.signature.pattern) + "\n";
+  // A fixed order, so that the seed picks the same windows however the registry is ordered.
+  for (const std::string_view title :
+       {"PyTorch", "vLLM", "SGLang", "TGI", "llama.cpp", "Ollama", ""}) {
+    for (const auto& [program, signature] : all_signatures()) {
+      if ((program == nullptr ? "" : program->title) == title)
+        text += example_of(signature.pattern) + "\n";
+    }
+  }
   Dice dice(7);
   for (int round = 0; round < 40; ++round) {
     Incident incident;
