@@ -14,15 +14,19 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
-add_compile_options(-Wall -Wextra -Wconversion -Wshadow -Wno-missing-field-initializers)
+add_compile_options(-Wall -Wextra -Wconversion -Wno-missing-field-initializers)
 add_compile_options(-fno-plt)  # A request makes hundreds of calls into the standard libraries.
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # Once it inlines std::string and std::optional, g++ 12 reports overlaps and reads that are not
   # there. The sanitizer run covers both.
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
 endif()
-if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_UNITY_BUILD)
-  add_compile_options(-Wno-subobject-linkage)  # It takes each included source for a header.
+if(NOT CMAKE_UNITY_BUILD)
+  add_compile_options(-Wshadow)
+elseif(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # In one translation unit, a local variable would seem to shadow another file's private names,
+  # and g++ takes each included source for a header.
+  add_compile_options(-Wshadow=local -Wno-subobject-linkage)
 endif()
 if(OOMLESS_WERROR)
   add_compile_options(-Werror)

@@ -12,7 +12,7 @@ jobs:
     container:
       image: debian:12
       options: --init
-    timeout-minutes: 60
+    timeout-minutes: 45
     steps:
       - run: apt-get update && apt-get install -y --no-install-recommends ca-certificates git
       - uses: actions/checkout@v4

@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034  # Its lists are for the scripts that source it.
 # Python packages and engines, installed under .deps. Sourced from the repository's root.
 
 # shellcheck source=scripts/lib/packages.sh
@@ -7,11 +7,17 @@ source scripts/lib/packages.sh
 deps=$PWD/.deps
 python=$deps/venv/bin/python
 
+python_packages=(python3 python3-venv ca-certificates)
+lint_packages=(libgtest-dev clang clang-format clang-tidy clang-tools shellcheck git)
+test_packages=(curl openssl haproxy dpkg-dev man-db bash-completion zsh fish)
+guest_packages=()
+[[ $(uname -m) != x86_64 ]] || guest_packages=(qemu-system-x86 busybox-static)
+
 # need_python NAME: what scripts/requirements/NAME.txt lists.
 need_python() {
   local list=scripts/requirements/$1.txt installed=$deps/venv/$1.txt
   cmp -s "$list" "$installed" && "$python" -c '' && return
-  need_packages python3 python3-venv ca-certificates
+  need_packages "${python_packages[@]}"
   announce "from PyPI into .deps/venv: $(xargs <"$list")"
   "$python" -m pip --version &>/dev/null || python3 -m venv --clear "$deps/venv"
   "$python" -m pip install --quiet --disable-pip-version-check -r "$list"
@@ -51,7 +57,7 @@ need_unpacked() {
   [[ -d $deps/$1 ]] && return
   command -v apt-get >/dev/null || return 0
   announce "from the distribution, unpacked into .deps/$1"
-  as_root apt-get update -qq
+  update_package_lists
   local scratch
   scratch=$(mktemp -d -p "$deps")
   "${@:2}" | (cd "$scratch" && xargs apt-get download -qq)
@@ -75,8 +81,8 @@ small_kernel() {
 
 # For a real OOM kill, which the tests make in a virtual machine.
 need_guest() {
-  [[ $(uname -m) == x86_64 ]] || return 0
-  need_packages qemu-system-x86 busybox-static
+  ((${#guest_packages[@]})) || return 0
+  need_packages "${guest_packages[@]}"
   need_unpacked kernel small_kernel
 }
 
@@ -97,3 +103,13 @@ need_kubernetes() {
   need_program helm 'kubernetes-helm ==3.19.0'
 }
 need_llama_server() { need_program llama-server 'llama.cpp ==9222 cpu*'; }
+
+# What tests/e2e needs beyond the distribution's packages.
+need_test_tools() {
+  need_python test
+  need_llama_server
+  need_ollama
+  need_kubernetes
+  need_prometheus
+  need_guest
+}

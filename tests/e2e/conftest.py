@@ -1,3 +1,5 @@
+import os
+import re
 import shutil
 import subprocess
 
@@ -9,6 +11,34 @@ from live_engine import write_model
 from real_model import fetch_real_model
 from scripted_engine import ScriptedEngine
 from workspace import OOMLESS, ROOT, free_port
+
+
+def pytest_collection_modifyitems(items):
+    """Keeps one build's share of the tests, which scripts/test names in OOMLESS_MARKERS.
+
+    `-m` would do the same, but a `-m` of the caller's own would replace it.
+    """
+
+    def marker_of(item):
+        return next(
+            (name for name in ("slow", "optimized") if item.get_closest_marker(name)), "plain"
+        )
+
+    if wanted := os.environ.get("OOMLESS_MARKERS", "").split():
+        items[:] = [item for item in items if marker_of(item) in wanted]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """CI installs every part that a test needs, so a skip there means a missing or a wrong one."""
+    report = yield
+    allowed = os.environ.get("OOMLESS_ALLOWED_SKIPS")
+    if allowed and report.skipped and not hasattr(report, "wasxfail"):
+        _, _, reason = report.longrepr
+        if not re.search(allowed, reason):
+            report.outcome = "failed"
+            report.longrepr = f"{reason}, which OOMLESS_ALLOWED_SKIPS does not allow"
+    return report
 
 
 @pytest.fixture(autouse=True)

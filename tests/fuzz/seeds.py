@@ -14,25 +14,29 @@ RELEASED = TESTS / "released"
 
 # The string literals of these sources are the words that a target's parser looks for.
 SOURCES = {
-    "gguf": "model/gguf* model/arch* engine/llama_cpp/forward*",
-    "safetensors": "model/safetensors* model/checkpoint*",
-    "config": "model/config* model/fam* model/quant* engine/vllm/sett* cli/serve_options*",
-    "folder": "hub/checkpoint* hub/ollama* hub/gguf* model/quant*",
+    "gguf": "model/gguf/* engine/llama_cpp/graph/*",
+    "safetensors": "model/checkpoint/safetensors* model/checkpoint/checkpoint*",
+    "config": "model/checkpoint/* engine/vllm/sett* cli/serve/options*",
+    "folder": "model/hub/* model/checkpoint/quant*",
     "command": "engine/command* engine/*/settings* engine/*/flags* engine/transformers/*",
-    "manifest": "kube/* syntax/yaml* plan/server* plan/scheduling* plan/probes*",
-    "log": "diagnose/*",
-    "flight": "diagnose/*flight*",
-    "trace": "measure/trace* measure/quality*",
-    "envelope": "envelope/json*",
-    "http": "net/http*",
-    "request": "engine/openai/request* engine/ollama/serving*",
-    "stream": "engine/openai/* engine/activity* engine/discovery* measure/reading*",
+    "manifest": "launch/**/* base/yaml* plan/*",
+    "log": "diagnose/**/* engine/*/diagnostics*",
+    "flight": "diagnose/**/*flight*",
+    "trace": "measure/**/trace* measure/**/quality*",
+    "envelope": "measure/envelope/*",
+    "http": "platform/net/http*",
+    "request": "protocol/**/* engine/ollama/protocol*",
+    "stream": "protocol/**/* engine/*/protocol* measure/**/*read*",
 }
 
 
 def words_of(patterns: str) -> set[str]:
-    paths = [path for one in patterns.split() for path in (TESTS.parent / "src").glob(one)]
-    text = "".join(path.read_text() for path in paths)
+    text = ""
+    for pattern in patterns.split():
+        paths = [path for path in (TESTS.parent / "src").glob(pattern) if path.is_file()]
+        if not paths:
+            sys.exit(f"{__file__}: src/{pattern} matches no file, so a dictionary would lack words")
+        text += "".join(path.read_text() for path in paths)
     return set(re.findall(r'"([\w\-./:=$ ]{2,40})"', text, flags=re.ASCII)) - {", "}
 
 

@@ -12,6 +12,8 @@ from brought import FOUND, KINDS, Brought
 from hollow_checkpoint import CONFIG
 from workspace import OOMLESS
 
+pytestmark = pytest.mark.optimized
+
 MIB = 2**20
 
 # ASan reserves terabytes of addresses, and is several times slower. The time is the processor's,
