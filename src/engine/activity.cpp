@@ -1,65 +1,97 @@
 #include "engine/activity.h"
 
+#include <algorithm>
 #include <cmath>
 #include <map>
 
-#include "base/json_text.h"
 #include "base/text.h"
+#include "engine/protocol.h"
+#include "engine/registry.h"
 
 namespace oomless::engine {
+namespace {
 
-Activity read_metrics(std::string_view metrics) {
-  struct Series {
-    double sum = 0;
-    double most = 0;
-  };
-  std::map<std::string_view, Series> by_name;
-  for (const std::string_view line : split(metrics, '\n')) {
-    const std::size_t end = line.find_first_of("{ ");
-    if (end == std::string_view::npos || line.starts_with('#')) continue;
-    const std::string_view rest = trim(line.substr(line[end] == '{' ? line.rfind('}') + 1 : end));
-    const std::optional<double> value = parse_number<double>(rest.substr(0, rest.find(' ')));
-    if (!value || !std::isfinite(*value)) continue;
-    Series& series = by_name[line.substr(0, end)];
-    series = {series.sum + *value, std::max(series.most, *value)};
+/// The samples of one metric. An engine has a series for each data-parallel rank.
+struct MetricSamples {
+  double sum = 0;
+  double most = 0;
+};
+
+class Exposition {
+ public:
+  explicit Exposition(std::string_view text) {
+    for (const std::string_view line : split(text, '\n')) {
+      const std::size_t end = line.find_first_of("{ ");
+      if (end == std::string_view::npos || line.starts_with('#')) continue;
+      const std::string_view rest = trim(line.substr(line[end] == '{' ? line.rfind('}') + 1 : end));
+      const std::optional<double> value = parse_number<double>(rest.substr(0, rest.find(' ')));
+      if (end == 0 || !value || !std::isfinite(*value)) continue;
+      MetricSamples& samples = by_name_[line.substr(0, end)];
+      samples = {samples.sum + *value, std::max(samples.most, *value)};
+    }
   }
-  // There is a series for each data-parallel rank.
-  const auto first_of = [&](std::string_view names,
-                            double Series::*figure = &Series::sum) -> std::optional<double> {
+
+  /// Of the first of `names` that is there.
+  [[nodiscard]] std::optional<double> find(
+      std::string_view names, double MetricSamples::*figure = &MetricSamples::sum) const {
     for (const std::string_view name : split(names, ' ')) {
-      if (const auto found = by_name.find(name); found != by_name.end())
+      if (const auto found = by_name_.find(name); found != by_name_.end())
         return found->second.*figure;
     }
     return std::nullopt;
-  };
-  std::optional<double> progress = first_of(
-      "vllm:generation_tokens_total sglang:generation_tokens_total llamacpp:n_decode_total");
-  if (progress)
-    *progress += first_of("vllm:prompt_tokens_total sglang:prompt_tokens_total").value_or(0);
-  return {
-      first_of("oomless_requests_running vllm:num_requests_running sglang:num_running_reqs "
-               "llamacpp:requests_processing"),
-      first_of("oomless_requests_waiting vllm:num_requests_waiting sglang:num_queue_reqs "
-               "llamacpp:requests_deferred"),
-      first_of("oomless_engine_kv_use_ratio vllm:kv_cache_usage_perc vllm:gpu_cache_usage_perc "
-               "sglang:token_usage llamacpp:kv_cache_usage_ratio",
-               &Series::most),
-      first_of(
-          "vllm:num_preemptions_total sglang:num_retracted_requests_total oomless_pauses_total"),
-      progress,
-      first_of("oomless_queue_wait_seconds_count vllm:request_queue_time_seconds_count "
-               "sglang:queue_time_seconds_count"),
-      first_of("oomless_queue_wait_seconds_sum vllm:request_queue_time_seconds_sum "
-               "sglang:queue_time_seconds_sum"),
-  };
+  }
+
+  /// The gateway's metric, or else that of the first engine that has one.
+  [[nodiscard]] std::optional<double> find(
+      std::string_view gateway_name, std::string_view MetricNames::*metric,
+      double MetricSamples::*figure = &MetricSamples::sum) const {
+    std::optional<double> value = find(gateway_name, figure);
+    for (const Engine* engine : all_engines()) {
+      if (!value) value = find(engine->protocol().metric_names().*metric, figure);
+    }
+    return value;
+  }
+
+ private:
+  std::map<std::string_view, MetricSamples> by_name_;
+};
+
+}  // namespace
+
+Activity read_metrics(std::string_view metrics) {
+  const Exposition all(metrics);
+  Activity activity{
+      .running = all.find("oomless_requests_running", &MetricNames::running),
+      .waiting = all.find("oomless_requests_waiting", &MetricNames::waiting),
+      .kv_share =
+          all.find("oomless_engine_kv_use_ratio", &MetricNames::kv_share, &MetricSamples::most),
+      .preemptions = all.find("", &MetricNames::preemptions),
+      .progress = all.find("", &MetricNames::generated),
+      .admitted = all.find("oomless_queue_wait_seconds_count", &MetricNames::queue_count),
+      .queue_seconds = all.find("oomless_queue_wait_seconds_sum", &MetricNames::queue_seconds)};
+  if (!activity.preemptions) activity.preemptions = all.find("oomless_pauses_total");
+  if (activity.progress)
+    *activity.progress += all.find("", &MetricNames::prompt_tokens).value_or(0);
+  return activity;
 }
 
-Activity read_slots(std::string_view slots) {
-  Activity activity;
-  for (json::Items slot(json::is_array(trim(slots)) ? trim(slots) : ""); slot.next();)
-    activity.running = activity.running.value_or(0) +
-                       (json::member(slot.value(), "is_processing") == "true" ? 1 : 0);
-  return activity;
+std::vector<ActivitySource> all_activity_sources() {
+  std::vector<ActivitySource> sources{{"/metrics", read_metrics}};
+  for (const Engine* engine : all_engines()) {
+    if (const auto source = engine->protocol().activity_source()) sources.push_back(*source);
+  }
+  sources.push_back({generic_engine().protocol().traits().probe_route});
+  std::stable_partition(sources.begin(), sources.end(),
+                        [](const ActivitySource& one) { return one.read != nullptr; });
+  return sources;
+}
+
+std::vector<SleepCheck> all_sleep_checks() {
+  std::vector<SleepCheck> checks;
+  for (const Engine* engine : all_engines()) {
+    if (const auto check = engine->protocol().sleep_check()) checks.push_back(*check);
+  }
+  return checks;
 }
 
 }  // namespace oomless::engine

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string_view>
+#include <vector>
 
 namespace oomless::engine {
 
@@ -18,10 +19,37 @@ struct Activity {
   std::optional<double> queue_seconds;  ///< Of all that were admitted.
 };
 
-/// From the `/metrics` of llama-server, vLLM or SGLang, or of a gateway, whose figures come first.
+/// An engine's Prometheus series for each figure. Where releases differ, spaces separate the names.
+struct MetricNames {
+  std::string_view running;
+  std::string_view waiting;
+  std::string_view kv_share;
+  std::string_view preemptions;
+  std::string_view generated;  ///< Tokens, or batches.
+  std::string_view prompt_tokens;
+  std::string_view queue_count;
+  std::string_view queue_seconds;
+};
+
+/// A route that can be polled without making an engine generate, load a model or keep one loaded.
+struct ActivitySource {
+  std::string_view route;
+  Activity (*read)(std::string_view reply) = nullptr;  ///< Null where it only shows that it is up.
+};
+
+/// A route that tells whether an engine sleeps, and does not wake it.
+struct SleepCheck {
+  std::string_view route;
+  bool (*is_asleep)(std::string_view reply) = nullptr;
+};
+
+/// From the `/metrics` of any engine, or of a gateway, whose figures come first.
 [[nodiscard]] Activity read_metrics(std::string_view metrics);
 
-/// From llama-server's `/slots`.
-[[nodiscard]] Activity read_slots(std::string_view slots);
+/// What to try on a server that has not been identified, the most informative first.
+[[nodiscard]] std::vector<ActivitySource> all_activity_sources();
+[[nodiscard]] std::vector<SleepCheck> all_sleep_checks();
+
+[[nodiscard]] Activity read_slots(std::string_view slots);  // TRANSITIONAL
 
 }  // namespace oomless::engine

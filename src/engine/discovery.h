@@ -1,44 +1,39 @@
 #pragma once
 
-// What engines say about themselves over HTTP.
+// Questions about a server that are put to every engine of the registry. They serve where its
+// engine is not yet known, or is hidden behind `--engine generic`.
 
-#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "base/units.h"
-#include "engine/command.h"
+#include "engine/command.h"  // TRANSITIONAL
+#include "engine/engine.h"
+#include "engine/protocol.h"
 
 namespace oomless::engine {
 
-/// What an engine holds, as far as it says so or its command does.
-struct Reported {
-  std::optional<Tokens> window;
-  std::optional<Tokens> pool;
-  std::optional<std::uint32_t> slots;
-  std::string model;  ///< As JSON, for the gateway's own requests.
-  bool has_metrics = false;
+/// The engine that `server` runs, or null. `ServerReplies` says how to run this.
+[[nodiscard]] const Engine* identify(ServerReplies& server);
 
-  bool operator==(const Reported&) const = default;
-};
+/// The engines that `identify` can find, as "A, B or C".
+[[nodiscard]] std::string identifiable_engines();
 
-/// The route that tells whether an engine is up, and does not disturb it.
-[[nodiscard]] std::string_view probe_route(Kind kind);
+/// The route of any API or engine that has this path, or null.
+[[nodiscard]] const protocol::Route* find_route(std::string_view path);
 
-/// The engine whose reply to `GET /v1/models` this is, where that shows.
-[[nodiscard]] std::optional<Kind> kind_of_models(std::string_view models);
+/// Whether a POST to `path` may take room in the KV pool. Any path that is not known may.
+[[nodiscard]] bool may_generate(std::string_view path);
 
-/// From the replies to `/v1/models` and to vLLM's `/metrics`, which may be empty.
-[[nodiscard]] Reported read_vllm(std::string_view models, std::string_view metrics);
+/// Whether `path` is some engine's other name for `/health`.
+[[nodiscard]] bool is_health_alias(std::string_view path);
 
-/// From the replies to `/v1/models` and to SGLang's `/server_info`, which may be empty.
-[[nodiscard]] Reported read_sglang(std::string_view models, std::string_view info);
+/// It knows the fields that any engine adds to its replies.
+[[nodiscard]] const protocol::ReplyParser& reply_parser();
 
-/// The route whose reply names the engine's release, or empty; and the release in that reply.
-[[nodiscard]] std::string_view release_route(Kind kind);
-[[nodiscard]] std::string read_release(std::string_view reply);
+/// Whether the message of an error says, in any engine's words, that the prompt is too long.
+[[nodiscard]] bool says_too_long(std::string_view message);
 
 /// From any engine's reply to `/v1/models`.
 [[nodiscard]] std::vector<std::string> model_names(std::string_view models);
@@ -46,10 +41,13 @@ struct Reported {
 /// A GGUF is known by its file's name, wherever it lies.
 [[nodiscard]] std::string short_model_name(std::string_view name);
 
-/// Whether the message of an engine's error says that the prompt is too long.
-[[nodiscard]] bool says_too_long(std::string_view message);
-
-/// The message in any engine's error, or else all of `body`.
+// TRANSITIONAL: the rest.
+[[nodiscard]] std::string_view probe_route(Kind kind);
+[[nodiscard]] std::optional<Kind> kind_of_models(std::string_view models);
+[[nodiscard]] Reported read_vllm(std::string_view models, std::string_view metrics);
+[[nodiscard]] Reported read_sglang(std::string_view models, std::string_view info);
+[[nodiscard]] std::string_view release_route(Kind kind);
+[[nodiscard]] std::string read_release(std::string_view reply);
 [[nodiscard]] std::string message_of_error(std::string_view body);
 
 }  // namespace oomless::engine

@@ -1,7 +1,275 @@
 #pragma once
 
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/error.h"
+#include "base/units.h"
+#include "engine/activity.h"
+#include "engine/server_replies.h"
+#include "protocol/api.h"
+#include "protocol/openai/splice_extension.h"
+
 namespace oomless::engine {
 
-class EngineProtocol {};
+struct Command;
+
+/// How a running engine behaves. The defaults are those of a plain OpenAI-style server.
+struct ProtocolTraits {
+  /// What `recognizes` looks for, as an error names it. Empty where it is never recognized.
+  std::string_view description;
+
+  /// Other servers answer the route that identifies it too, so it is tried after them.
+  bool is_imitated = false;
+
+  /// The route that tells whether it is up, and does not disturb it.
+  std::string_view probe_route = "/v1/models";
+
+  /// The route whose reply names its release, or empty.
+  std::string_view release_route;
+
+  bool needs_kv_tokens = true;           ///< Its pool can be neither asked for nor assumed.
+  bool serves_many_models = false;       ///< It loads whichever model a request names.
+  bool loads_on_demand = false;          ///< A request may have to wait for a model to load.
+  bool blocks_while_generating = false;  ///< It then answers no probe.
+  bool has_cheap_metrics = true;         ///< `/metrics` is worth polling beside the ledger.
+
+  /// It preempts requests when its pool is full, so less than their worst case may be reserved.
+  bool preempts = false;
+
+  /// Requests can be pinned to slots, and only an unpinned one is matched to a cached prefix.
+  bool pins_slots = false;
+
+  /// It notices that a client has left only when it next writes. It is therefore asked for a
+  /// stream wherever one can be reassembled, and for progress events while it reads a prompt.
+  bool notices_disconnect_late = false;
+
+  bool allows_idle_connections = true;  ///< False where each one holds a thread.
+  bool may_omit_done = true;            ///< A stream may end after `finish_reason`.
+  bool checks_host_header = false;      ///< On loopback, against DNS rebinding.
+};
+
+/// What an engine holds, as far as it says so or its plan does.
+struct Reported {
+  std::optional<Tokens> window;
+  std::optional<Tokens> pool;
+  std::optional<std::uint32_t> slots;
+  std::string model;  ///< As JSON, for a request of our own. Empty where none can be made.
+  bool has_metrics = false;
+  bool can_resume = false;  ///< Set from `EngineProtocol::can_resume`.
+
+  bool operator==(const Reported&) const = default;
+};
+
+/// What a command says about how requests share the engine, and its API does not. The defaults are
+/// the safe assumptions for an engine whose command is not known.
+struct ServingConfig {
+  bool is_known = false;
+  bool shared_pool = true;
+  std::optional<Tokens> pool;
+  std::optional<Tokens> default_limit;
+  bool continuous_batching = false;
+  bool has_hidden_state = false;  ///< Its flags give every request a grammar, a seed or the like.
+};
+
+/// The limits that the user gives in place of the engine's.
+struct LimitOverrides {
+  std::optional<Tokens> kv_tokens;
+  std::optional<Tokens> max_context;
+  std::optional<std::uint32_t> max_sequences;
+  bool reserves_in_full = false;  ///< No answer is to be paused.
+};
+
+/// The capacity in force. `admission::Capacity` explains the two switches that it shares.
+struct ServingCapacity {
+  Tokens pool;
+  std::uint32_t slots = 1;
+  Tokens window;         ///< The most tokens in one sequence.
+  Tokens engine_window;  ///< What the engine itself would allow.
+  bool engine_enforces_window = false;
+  bool slots_keep_cells = false;
+  bool lone_prompt_starts_at_once = false;
+  bool pauses_answers = false;  ///< Answers can be paused and resumed, and the pool is contended.
+};
+
+/// Counts prompts one at a time, for an engine that cannot count a whole request.
+struct Tokenizer {
+  /// The route that renders a chat request, and the member of its reply that has the prompt.
+  std::string_view template_route;
+  std::string_view prompt_field;
+
+  /// `prompt` is JSON: a string, or a list of tokens and strings.
+  HttpCall (*tokenize)(std::string_view prompt);
+  std::optional<Tokens> (*read_count)(std::string_view reply);
+};
+
+/// How the tokens of one request can be counted.
+struct TokenCounting {
+  bool is_required = false;  ///< Otherwise an upper bound will do while there is room to spare.
+
+  /// Either a route that takes the request's body and has the count in `field`, or a tokenizer.
+  std::string_view route;
+  std::string_view field;
+  const Tokenizer* tokenizer = nullptr;
+};
+
+/// What the gateway changes in a request before it is sent.
+struct Rewrite {
+  std::optional<Tokens> limit;
+  std::optional<std::uint32_t> slot;
+  bool stream = false;    ///< Ask for a stream in place of a whole reply.
+  bool progress = false;  ///< Ask for events while the prompt is read.
+};
+
+/// For an engine that silently truncates what does not fit, and sizes its context by the request.
+class TruncationGuard {
+ public:
+  /// A request that reads the same prompt without truncating it, and so fails or gives its size.
+  /// The engine then has that prompt in its cache.
+  struct DryRun {
+    HttpCall call;
+    Tokens margin;  ///< The real prompt may be this much longer, where it is rendered otherwise.
+  };
+
+  /// An output limit that the client has set and the engine takes no notice of.
+  struct IgnoredLimit {
+    std::string_view field;
+    std::optional<Tokens> tokens;
+  };
+
+  TruncationGuard() = default;
+  TruncationGuard(const TruncationGuard&) = delete;
+  TruncationGuard& operator=(const TruncationGuard&) = delete;
+  virtual ~TruncationGuard() = default;
+
+  [[nodiscard]] virtual IgnoredLimit ignored_limit(const protocol::Request& request) const = 0;
+
+  /// An error for a request that would reload the model with more memory. A context up to `allowed`
+  /// passes, and a larger one if `fits` says so.
+  [[nodiscard]] virtual std::optional<protocol::ApiError> check_reload(
+      const protocol::Request& request, Tokens allowed,
+      const std::function<bool(Tokens)>& fits) const = 0;
+
+  /// False where a rewrite of the request can turn truncation off.
+  [[nodiscard]] virtual bool needs_dry_run(const protocol::Request& request) const = 0;
+  [[nodiscard]] virtual DryRun dry_run(const protocol::Request& request) const = 0;
+
+  /// The route that lists the loaded models, and the context of `model` in its reply.
+  [[nodiscard]] virtual std::string_view loaded_models_route() const = 0;
+  [[nodiscard]] virtual std::optional<Tokens> loaded_context(std::string_view reply,
+                                                             std::string_view model) const = 0;
+};
+
+/// The routes of one engine, beyond those of the APIs.
+struct EngineRoutes {
+  std::span<const protocol::Route> named;
+  std::string_view without_slot;   ///< POSTs that leave the KV pool alone, separated by spaces.
+  std::string_view without_key;    ///< GETs that it answers without a key, likewise.
+  std::string_view upload_prefix;  ///< Under it, a body is a model's file: too large to hold.
+  std::string_view health;  ///< Its other names for `/health`, which a gateway answers itself.
+
+  [[nodiscard]] bool is_upload(std::string_view path) const {
+    return !upload_prefix.empty() && path.starts_with(upload_prefix);
+  }
+};
+
+/// How to talk to a running engine. It is pure: replies are passed in, and requests are returned.
+/// The base class is a plain OpenAI-style server, of which nothing else is known.
+class EngineProtocol {
+ public:
+  EngineProtocol() = default;
+  explicit EngineProtocol(const ProtocolTraits& traits, const protocol::RequestRules& rules = {},
+                          const EngineRoutes& routes = {})
+      : traits_(traits), rules_(rules), routes_(routes) {}
+  EngineProtocol(const EngineProtocol&) = delete;
+  EngineProtocol& operator=(const EngineProtocol&) = delete;
+  virtual ~EngineProtocol() = default;
+
+  [[nodiscard]] const ProtocolTraits& traits() const { return traits_; }
+  [[nodiscard]] const protocol::RequestRules& request_rules() const { return rules_; }
+  [[nodiscard]] const EngineRoutes& routes() const { return routes_; }
+
+  // Identity and capacity.
+
+  [[nodiscard]] virtual bool recognizes(ServerReplies& server) const;
+
+  /// From the reply to `release_route`.
+  [[nodiscard]] virtual std::string read_release(std::string_view reply) const;
+
+  /// It asks by GET only. Empty where the replies are not this engine's.
+  [[nodiscard]] virtual std::optional<Reported> read_capacity(ServerReplies& server) const;
+
+  /// Whether it continues exactly from the start of an answer that is sent back to it.
+  [[nodiscard]] virtual bool can_resume(ServerReplies& server) const;
+
+  /// Whether a reply to `probe_route` shows another engine than the one that had `window`.
+  [[nodiscard]] virtual bool has_changed(std::string_view probe_reply, Tokens window) const;
+
+  [[nodiscard]] virtual Result<ServingConfig> read_serving_config(const Command& command) const;
+
+  /// A pool of zero means that nothing says what the engine holds.
+  [[nodiscard]] virtual ServingCapacity capacity(const Reported& reported,
+                                                 const ServingConfig& config,
+                                                 const LimitOverrides& overrides) const;
+
+  /// A sentence for the log on each figure of `in_force` that was assumed or overruled.
+  [[nodiscard]] virtual std::vector<std::string> assumptions(const Reported& reported,
+                                                             const ServingConfig& config,
+                                                             const LimitOverrides& overrides,
+                                                             const ServingCapacity& in_force) const;
+
+  // Requests and replies.
+
+  /// Empty where the engine cannot count this request.
+  [[nodiscard]] virtual std::optional<TokenCounting> token_counting(
+      const protocol::Request& request) const;
+
+  /// The body to send, or nothing where the client's will do.
+  [[nodiscard]] std::optional<std::string> rewrite(const protocol::Request& request,
+                                                   const Rewrite& changes) const;
+
+  /// The call that empties a slot of an engine whose slots keep their cells.
+  [[nodiscard]] virtual std::optional<HttpCall> clear_slot(std::uint32_t slot) const;
+
+  /// Null unless the engine truncates silently.
+  [[nodiscard]] virtual const TruncationGuard* truncation_guard() const;
+
+  /// Null unless its last events have members to merge when an answer is resumed.
+  [[nodiscard]] virtual std::unique_ptr<protocol::openai::SpliceExtension> splice_extension() const;
+
+  /// Whether it would print a malformed JSON body for `path` to its log, prompt included.
+  [[nodiscard]] virtual bool logs_invalid_json(std::string_view path) const;
+
+  [[nodiscard]] virtual std::span<const protocol::ReplyField> reply_fields() const;
+
+  /// Whether the message of an error is its way to say that the prompt is too long.
+  [[nodiscard]] virtual bool says_too_long(std::string_view message) const;
+
+  // Monitoring.
+
+  [[nodiscard]] virtual MetricNames metric_names() const;
+
+  /// What to poll where `/metrics` has nothing.
+  [[nodiscard]] virtual std::optional<ActivitySource> activity_source() const;
+
+  /// For an engine that goes to sleep, and that a request for its activity would wake.
+  [[nodiscard]] virtual std::optional<SleepCheck> sleep_check() const;
+
+ protected:
+  /// Adds the members that only this engine takes, after those of the API.
+  virtual void add_edits(const protocol::Request& request, const Rewrite& changes,
+                         std::vector<json::Edit>& edits) const;
+
+ private:
+  ProtocolTraits traits_;
+  protocol::RequestRules rules_;
+  EngineRoutes routes_;
+};
 
 }  // namespace oomless::engine

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "engine/ollama/serving.h"
 #include "gateway/counting.h"
+#include "gateway/old_ollama.h"
 #include "gateway/ollama_guard.h"
 #include "gateway/relay.h"
 #include "gateway/turn.h"

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "engine/ollama/serving.h"
+#include "gateway/old_ollama.h"
 #include "protocol/openai/events.h"
 
 namespace oomless::gateway {

@@ -4,7 +4,7 @@
 
 #include <fmt/core.h>
 
-#include "engine/ollama/serving.h"
+#include "gateway/old_ollama.h"
 
 namespace oomless::gateway {
 namespace {

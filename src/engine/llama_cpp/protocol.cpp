@@ -1,9 +1,265 @@
 #include "engine/llama_cpp/protocol.h"
 
+#include <algorithm>
+#include <array>
+
+#include "base/text.h"
+#include "engine/llama_cpp/serving.h"
+#include "protocol/anthropic.h"
+#include "protocol/input.h"
+#include "protocol/openai/api.h"
+#include "protocol/output_limit.h"
+
 namespace oomless::engine::llama_cpp {
+namespace {
+
+using protocol::ReplyField;
+using protocol::Request;
+
+/// It answers during a long prefill, as `/slots` does not.
+constexpr std::string_view props_route = "/props";
+
+constexpr ProtocolTraits server_traits{.description = "llama-server with one model",
+                                       .probe_route = props_route,
+                                       .release_route = props_route,
+                                       .needs_kv_tokens = false,
+                                       .has_cheap_metrics = false,  // They wait for its batch.
+                                       .pins_slots = true,
+                                       .notices_disconnect_late = true,
+                                       .allows_idle_connections = false,
+                                       .may_omit_done = false};
+
+Result<> read_server_fields(Request& request) {
+  // With these, sampling depends on more than the text so far.
+  constexpr std::string_view stateful_fields =
+      "grammar json_schema mirostat n_indent t_max_predict_ms thinking_budget_tokens "
+      "reasoning_format continue_final_message suffix";
+  const protocol::Fields& fields = request.fields;
+  const bool is_seeded =
+      !is_one_of(fields["seed"], {"", "-1"}) && json::to_integer(fields["temperature"]) != 0;
+  request.has_hidden_state =
+      is_seeded || fields.sets_any(stateful_fields) ||
+      !is_one_of(json::member(fields["response_format"], "type"), {"", "\"text\""});
+  request.wants_progress = fields["return_progress"] == "true";
+  request.needs_whole_reply |= fields.sets_any("n_probs verbose response_fields");
+  return {};
+}
+
+constexpr std::string_view obeyed_limits = "n_predict max_completion_tokens max_tokens";
+
+constexpr protocol::RequestRules server_rules{.chat_limit_fields = obeyed_limits,
+                                              .completion_limit_fields = obeyed_limits,
+                                              .first_limit_wins = true,
+                                              .choice_fields = "n n_cmpl",
+                                              .last_choice_wins = true,
+                                              .takes_slot = true,
+                                              .runs_in_background = false,
+                                              .read_extensions = read_server_fields};
+
+Result<> read_native_output(const protocol::RequestRules& rules, Request& request) {
+  TRY(protocol::read_limit(rules.completion_limit_fields, rules.first_limit_wins, request));
+  return protocol::read_choices(rules, request);
+}
+
+constexpr protocol::Endpoint native_completion{.read_output = read_native_output,
+                                               .read_input = protocol::read_prompts,
+                                               .write_limit = protocol::write_max_tokens,
+                                               .is_tokenizable = true,
+                                               .ends_each_choice = true};
+
+constexpr auto named_routes = std::to_array<protocol::Route>({
+    {"/completion", &native_completion},
+    {"/completions", &native_completion},
+    {"/embedding", &protocol::openai::embeddings},
+    {"/infill", nullptr, "n_predict"},
+    {"/tokenize"},
+    {props_route},
+});
+
+constexpr EngineRoutes server_routes{
+    .named = named_routes,
+    .without_slot =
+        "/tokenize /detokenize /apply-template /props /tools /cors-proxy /lora-adapters",
+    .without_key = "/models /v1/models / /index.html /bundle.js /bundle.css",
+    .health = "/v1/health"};
+
+std::optional<protocol::Usage> read_timings(std::string_view timings, std::string_view /*object*/) {
+  if (!json::is_object(timings)) return std::nullopt;
+  const auto count = [&](std::string_view name) { return protocol::token_count(timings, name); };
+  return protocol::Usage{count("cache_n") + count("prompt_n"), count("predicted_n")};
+}
+
+constexpr auto own_reply_fields = std::to_array<ReplyField>({
+    {"prompt_progress", ReplyField::Role::progress},
+    {"stop", ReplyField::Role::last_if_true},
+    {"timings", ReplyField::Role::fallback_usage, read_timings},
+});
+
+/// Gives a resumed answer the prompt's timings of its first stream, and the output's of all.
+class SplicedTimings final : public protocol::openai::SpliceExtension {
+ public:
+  void note_ending(std::string_view data, bool is_first_stream) override {
+    const std::string_view timings = json::member(data, "timings");
+    predicted_ms_ += parse_number<double>(json::member(timings, "predicted_ms")).value_or(0);
+    if (is_first_stream) first_ = timings;
+  }
+
+  void amend(std::string_view data, const protocol::Usage& total,
+             std::vector<json::Edit>& edits) const override {
+    if (json::member(data, "timings").empty()) return;
+    const double each =
+        predicted_ms_ / static_cast<double>(std::max(total.output, Tokens{1}).value);
+    const double rate = each > 0 ? 1000 / each : 0;
+    edits.push_back(
+        {"timings", json::edited(first_, {{"predicted_n", std::to_string(total.output.value)},
+                                          {"predicted_ms", fmt::format("{}", predicted_ms_)},
+                                          {"predicted_per_token_ms", fmt::format("{}", each)},
+                                          {"predicted_per_second", fmt::format("{}", rate)}})});
+  }
+
+ private:
+  std::string first_;
+  double predicted_ms_ = 0;
+};
+
+HttpCall tokenize_call(std::string_view prompt) {
+  return {"/tokenize", fmt::format(R"({{"add_special":true,"content":{}}})", prompt)};
+}
+
+std::optional<Tokens> count_listed_tokens(std::string_view reply) {
+  const std::string_view tokens = json::member(reply, "tokens");
+  if (!json::is_array(tokens)) return std::nullopt;
+  Tokens count;
+  for (json::Items items(tokens); items.next();) ++count.value;
+  return count;
+}
+
+constexpr Tokenizer server_tokenizer{"/apply-template", "prompt", tokenize_call,
+                                     count_listed_tokens};
+
+Activity read_slot_list(std::string_view slots) {
+  Activity activity;
+  for (json::Items slot(json::is_array(trim(slots)) ? trim(slots) : ""); slot.next();)
+    activity.running = activity.running.value_or(0) +
+                       (json::member(slot.value(), "is_processing") == "true" ? 1 : 0);
+  return activity;
+}
+
+class ServerProtocol final : public EngineProtocol {
+ public:
+  ServerProtocol() : EngineProtocol(server_traits, server_rules, server_routes) {}
+
+  bool recognizes(ServerReplies& server) const override {
+    return read_properties(server.get(props_route)).has_value();
+  }
+
+  std::string read_release(std::string_view reply) const override {
+    return printable(json::to_text(json::member(trim(reply), "build_info")));
+  }
+
+  std::optional<Reported> read_capacity(ServerReplies& server) const override {
+    const std::optional<Properties> properties = read_properties(server.get(props_route));
+    if (!properties) return std::nullopt;
+    return Reported{.window = properties->window,
+                    .slots = properties->slots,
+                    .model = R"("")",  // It takes any name.
+                    .has_metrics = properties->has_metrics};
+  }
+
+  /// Its chat template has to leave the start of an answer as it is, white space included.
+  bool can_resume(ServerReplies& server) const override {
+    const auto rendered = [&](std::string_view assistant) {
+      const std::string chat = fmt::format(
+          R"({{"messages":[{{"role":"user","content":"a"}},{{"role":"assistant",{}}}]}})",
+          assistant);
+      return json::to_text(json::member(server.get(server_tokenizer.template_route, chat),
+                                        server_tokenizer.prompt_field));
+    };
+    const bool keeps_content = rendered(R"("content":" b \n")").ends_with(" b \n");
+    const bool keeps_reasoning =
+        rendered(R"("content":"","reasoning_content":"b \n")").ends_with("b \n");
+    const std::optional<Properties> properties = read_properties(server.get(props_route));
+    return properties && keeps_content && (!properties->may_reason || keeps_reasoning);
+  }
+
+  bool has_changed(std::string_view probe_reply, Tokens window) const override {
+    const std::optional<Properties> properties = read_properties(probe_reply);
+    return !properties || properties->window != window;
+  }
+
+  Result<ServingConfig> read_serving_config(const Command& command) const override {
+    return serving_config(TRY(Arguments::read(command)));
+  }
+
+  ServingCapacity capacity(const Reported& reported, const ServingConfig& config,
+                           const LimitOverrides& overrides) const override {
+    return serving_capacity(reported, config, overrides);
+  }
+
+  std::vector<std::string> assumptions(const Reported& reported, const ServingConfig& config,
+                                       const LimitOverrides& overrides,
+                                       const ServingCapacity& in_force) const override {
+    return serving_assumptions(reported, config, overrides, in_force);
+  }
+
+  /// A request that overflows its shared pool fails the others too, so each is counted.
+  std::optional<TokenCounting> token_counting(const Request& request) const override {
+    namespace anthropic = protocol::anthropic;
+    if (!request.endpoint->is_tokenizable) return std::nullopt;
+    if (request.is_for(anthropic::messages))
+      return TokenCounting{true, anthropic::count_route, anthropic::count_field};
+    return TokenCounting{.is_required = true, .tokenizer = &server_tokenizer};
+  }
+
+  /// One token replaces what the slot holds.
+  std::optional<HttpCall> clear_slot(std::uint32_t slot) const override {
+    return HttpCall{
+        "/completion",
+        fmt::format(R"({{"prompt":[0],"n_predict":1,"cache_prompt":false,"id_slot":{}}})", slot)};
+  }
+
+  std::unique_ptr<protocol::openai::SpliceExtension> splice_extension() const override {
+    return std::make_unique<SplicedTimings>();
+  }
+
+  bool logs_invalid_json(std::string_view path) const override { return path != "/cors-proxy"; }
+
+  std::span<const ReplyField> reply_fields() const override { return own_reply_fields; }
+
+  bool says_too_long(std::string_view message) const override {
+    return contains(message, "exceeds the available context size");
+  }
+
+  MetricNames metric_names() const override {
+    return {.running = "llamacpp:requests_processing",
+            .waiting = "llamacpp:requests_deferred",
+            .kv_share = "llamacpp:kv_cache_usage_ratio",
+            .generated = "llamacpp:n_decode_total"};
+  }
+
+  std::optional<ActivitySource> activity_source() const override {
+    return ActivitySource{"/slots", read_slot_list};
+  }
+
+  std::optional<SleepCheck> sleep_check() const override {
+    return SleepCheck{props_route, [](std::string_view reply) {
+                        return json::member(trim(reply), "is_sleeping") == "true";
+                      }};
+  }
+
+ protected:
+  void add_edits(const Request& request, const Rewrite& changes,
+                 std::vector<json::Edit>& edits) const override {
+    if (changes.slot) edits.push_back({"id_slot", std::to_string(*changes.slot)});
+    if (changes.progress && request.endpoint->takes_extensions)
+      edits.push_back({"return_progress", "true"});
+  }
+};
+
+}  // namespace
 
 const EngineProtocol& protocol() {
-  static const EngineProtocol one;
+  static const ServerProtocol one;
   return one;
 }
 

@@ -1,27 +1,30 @@
 #include "engine/llama_cpp/serving.h"
 
+#include <algorithm>
+
 #include "base/json_text.h"
 #include "base/text.h"
 #include "engine/llama_cpp/settings.h"
 
 namespace oomless::engine::llama_cpp {
 
-Result<Behaviour> read_behaviour(const Arguments& arguments) {
+Result<ServingConfig> serving_config(const Arguments& arguments) {
   const Settings settings = TRY(read_settings(arguments));
-  Behaviour behaviour{.shared_pool = settings.unified,
-                      .continuous_batching = arguments.enabled("--cont-batching").value_or(true)};
-  if (settings.context) behaviour.pool = round_up(*settings.context, cell_padding);
+  ServingConfig config{.is_known = true,
+                       .shared_pool = settings.unified,
+                       .continuous_batching = arguments.enabled("--cont-batching").value_or(true)};
+  if (settings.context) config.pool = round_up(*settings.context, cell_padding);
   if (const auto limit = TRY(arguments.integer("--predict")); limit >= 0) {
-    behaviour.default_limit = Tokens{static_cast<std::uint64_t>(*limit)};
+    config.default_limit = Tokens{static_cast<std::uint64_t>(*limit)};
   }
   for (const std::string_view name :
        {"--grammar", "--grammar-file", "--json-schema", "--json-schema-file", "--mirostat"}) {
-    behaviour.has_hidden_state |= arguments.text(name).has_value();
+    config.has_hidden_state |= arguments.text(name).has_value();
   }
-  behaviour.has_hidden_state |= TRY(arguments.integer("--reasoning-budget")) > 0 ||
-                                arguments.text("--seed").value_or("-1") != "-1" ||
-                                arguments.enabled("--context-shift").value_or(false);
-  return behaviour;
+  config.has_hidden_state |= TRY(arguments.integer("--reasoning-budget")) > 0 ||
+                             arguments.text("--seed").value_or("-1") != "-1" ||
+                             arguments.enabled("--context-shift").value_or(false);
+  return config;
 }
 
 std::optional<Properties> read_properties(std::string_view body) {
@@ -35,6 +38,63 @@ std::optional<Properties> read_properties(std::string_view body) {
   return Properties{Tokens{static_cast<std::uint64_t>(*window)}, static_cast<std::uint32_t>(*slots),
                     json::member(body, "endpoint_metrics") == "true",
                     contains(lower(chat_template), "think") || contains(chat_template, "channel")};
+}
+
+ServingCapacity serving_capacity(const Reported& reported, const ServingConfig& config,
+                                 const LimitOverrides& overrides) {
+  const Tokens engine_window = *reported.window;
+  const Tokens all_windows = engine_window * *reported.slots;
+  // A window is at most the trained context, so a shared pool can be larger than it.
+  const Tokens shared = std::max(engine_window, config.pool.value_or(Tokens{}));
+  const Tokens pool = overrides.kv_tokens.value_or(config.shared_pool ? shared : all_windows);
+  const std::uint32_t slots =
+      std::min(overrides.max_sequences.value_or(*reported.slots), *reported.slots);
+  const Tokens window =
+      std::min({engine_window, overrides.max_context.value_or(Tokens::max()), pool});
+  const bool is_contended = window * slots > pool;
+  return {.pool = pool,
+          .slots = slots,
+          .window = window,
+          .engine_window = engine_window,
+          .engine_enforces_window = window == engine_window,
+          // Where every slot can be full at once, what one keeps harms no other.
+          .slots_keep_cells = config.shared_pool && std::max(pool, shared) < all_windows,
+          .lone_prompt_starts_at_once = config.continuous_batching,
+          .pauses_answers = reported.can_resume && is_contended && !config.has_hidden_state &&
+                            !overrides.reserves_in_full};
+}
+
+std::vector<std::string> serving_assumptions(const Reported& reported, const ServingConfig& config,
+                                             const LimitOverrides& overrides,
+                                             const ServingCapacity& in_force) {
+  std::vector<std::string> notes;
+  const std::uint32_t slots = *reported.slots;
+  if (!config.is_known && !overrides.kv_tokens && slots > 1) {
+    notes.push_back(
+        fmt::format("llama-server does not say whether its slots share a pool, so one pool is "
+                    "assumed; if each has its own (-np without -kvu), pass --kv-tokens {}",
+                    (*reported.window * slots).value));
+  }
+  if (!config.is_known && in_force.pauses_answers) {
+    notes.emplace_back(
+        "llama-server is assumed to have no grammar, schema or seed among its flags; if it has, "
+        "pass --no-pause");
+  }
+  if (const Tokens pool = serving_capacity(reported, config, {}).pool;
+      config.is_known && overrides.kv_tokens > pool) {
+    notes.push_back(fmt::format("--kv-tokens is more than the engine's pool of {}: it can overflow",
+                                pool.value));
+  }
+  if (overrides.max_sequences > slots) {
+    notes.push_back(
+        fmt::format("--max-sequences is more than the engine's slots, so {} applies", slots));
+  }
+  if (in_force.slots_keep_cells && (!reported.can_resume || config.has_hidden_state)) {
+    notes.emplace_back(
+        "with its template or its flags an answer cannot be continued, so each reserves its "
+        "whole limit: see --max-output");
+  }
+  return notes;
 }
 
 std::array<std::string_view, 2> continuation_probes() {

@@ -5,24 +5,21 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/error.h"
 #include "base/units.h"
 #include "engine/llama_cpp/arguments.h"
+#include "engine/protocol.h"
 
 namespace oomless::engine::llama_cpp {
 
-/// What a command says about how requests share the engine, and its API does not. The defaults are
-/// the safe assumptions for an engine whose command is not known.
-struct Behaviour {
-  bool shared_pool = true;
-  std::optional<Tokens> pool;
-  std::optional<Tokens> default_limit;
-  bool continuous_batching = false;
-  bool has_hidden_state = false;  ///< Its flags give every request a grammar, a seed or the like.
-};
+[[nodiscard]] Result<ServingConfig> serving_config(const Arguments& arguments);
 
-[[nodiscard]] Result<Behaviour> read_behaviour(const Arguments& arguments);
+using Behaviour = ServingConfig;  // TRANSITIONAL
+inline Result<ServingConfig> read_behaviour(const Arguments& a) {
+  return serving_config(a);
+}  // TRANSITIONAL
 
 /// What `GET /props` reports.
 struct Properties {
@@ -34,6 +31,15 @@ struct Properties {
 
 /// Empty unless `body` is the reply of a llama-server that has one model.
 [[nodiscard]] std::optional<Properties> read_properties(std::string_view body);
+
+/// `reported` has a window and slots. `EngineProtocol` describes these two.
+[[nodiscard]] ServingCapacity serving_capacity(const Reported& reported,
+                                               const ServingConfig& config,
+                                               const LimitOverrides& overrides);
+[[nodiscard]] std::vector<std::string> serving_assumptions(const Reported& reported,
+                                                           const ServingConfig& config,
+                                                           const LimitOverrides& overrides,
+                                                           const ServingCapacity& in_force);
 
 /// Conversations whose last message is the start of an answer, for `/apply-template`: one with
 /// content, and one with reasoning.

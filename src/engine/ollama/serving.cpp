@@ -1,16 +1,21 @@
 #include "engine/ollama/serving.h"
 
+#include <algorithm>
+
 #include "base/text.h"
+#include "protocol/ollama.h"
+#include "protocol/openai/api.h"
+#include "protocol/responses.h"
 
 namespace oomless::engine::ollama {
 namespace {
 
-using openai::Api;
+using protocol::Request;
 
 /// For the marks that a template puts around a call, a result or a thought.
 constexpr Tokens margin_for_each_part{32};
 
-/// Gathers a conversation in any dialect as Ollama's own messages.
+/// Gathers a conversation in any API as Ollama's own messages.
 class Transcript {
  public:
   void add_all(std::string_view messages) {
@@ -67,9 +72,9 @@ class Transcript {
   Tokens margin_;
 };
 
-std::string tools_of(const openai::Request& request) {
+std::string tools_of(const Request& request) {
   std::vector<std::string> tools;
-  for (json::Items tool(json::member(request.body, "tools")); tool.next();) {
+  for (json::Items tool(request.fields["tools"]); tool.next();) {
     std::string function(json::member(tool.value(), "function"));
     if (const auto schema = json::member(tool.value(), "input_schema"); !schema.empty()) {
       function = json::edited(tool.value(), {{"parameters", std::string(schema)}});
@@ -86,48 +91,99 @@ std::string full_name(std::string_view model) {
   return contains(base_name(name), ":") ? name : name + ":latest";
 }
 
+bool is_native(const Request& request) {
+  namespace native = protocol::ollama;
+  return request.is_for(native::chat) || request.is_for(native::generate) ||
+         request.is_for(native::embed);
+}
+
+protocol::ApiError invalid_option(std::string_view name, std::string message) {
+  return {400, "invalid_request", std::move(message), name};
+}
+
+class ContextGuard final : public TruncationGuard {
+ public:
+  IgnoredLimit ignored_limit(const Request& request) const override {
+    constexpr std::string_view field = "max_completion_tokens";
+    const std::optional<std::uint64_t> asked = json::to_count(request.fields[field]);
+    if (is_native(request) || request.limit || !asked) return {field};
+    return {field, Tokens{*asked}};
+  }
+
+  std::optional<protocol::ApiError> check_reload(
+      const Request& request, Tokens allowed,
+      const std::function<bool(Tokens)>& fits) const override {
+    constexpr std::int64_t default_batch = 512;
+    const auto option = [&](std::string_view name) {
+      return parse_number<double>(json::member(request.fields["options"], name)).value_or(0);
+    };
+    if (option("num_batch") > default_batch) {
+      return invalid_option(
+          "num_batch",
+          fmt::format("A 'num_batch' above {} would load the model again with more memory.",
+                      default_batch));
+    }
+    const Tokens context = scaled(Tokens{1}, std::max(option("num_ctx"), 0.0));
+    if (context <= allowed || fits(context)) return std::nullopt;
+    return invalid_option("num_ctx",
+                          fmt::format("'num_ctx' is {}, which would load the model again with more "
+                                      "memory than is known to be there. Up to {} is allowed.",
+                                      context.value, allowed.value));
+  }
+
+  bool needs_dry_run(const Request& request) const override { return !is_native(request); }
+
+  DryRun dry_run(const Request& request) const override {
+    const auto own = [&](std::string_view name) { return std::string(request.fields.last(name)); };
+    std::vector<json::Edit> members{{"model", own("model")}, {"truncate", "false"}};
+    if (request.is_for(protocol::openai::embeddings)) {
+      members.push_back({"input", own("input").empty() ? own("prompt") : own("input")});
+      members.push_back({"options", own("options")});
+      return {{"/api/embed", json::edited("", members)}};
+    }
+    members.insert(members.end(), {{"stream", "false"}, {"options", R"({"num_predict":1})"}});
+    if (request.is_for(protocol::openai::completions)) {
+      members.insert(members.end(), {{"prompt", own("prompt")}, {"suffix", own("suffix")}});
+      return {{"/api/generate", json::edited("", members)}};
+    }
+    const bool is_responses = request.is_for(protocol::responses::create);
+    Transcript transcript;
+    transcript.add("\"system\"", own(is_responses ? "instructions" : "system"));
+    transcript.add_all(own(is_responses ? "input" : "messages"));
+    members.insert(members.end(),
+                   {{"messages", transcript.messages()}, {"tools", tools_of(request)}});
+    const bool sets_thinking =
+        !own("reasoning_effort").empty() || !own("reasoning").empty() || !own("thinking").empty();
+    return {{"/api/chat", json::edited("", members)},
+            transcript.margin() + (sets_thinking ? margin_for_each_part : Tokens{})};
+  }
+
+  std::string_view loaded_models_route() const override { return "/api/ps"; }
+
+  std::optional<Tokens> loaded_context(std::string_view reply,
+                                       std::string_view model) const override {
+    const std::string wanted = full_name(model);
+    for (json::Items entry(json::member(trim(reply), "models")); entry.next();) {
+      const auto context = json::to_count(json::member(entry.value(), "context_length"));
+      const std::string name = full_name(json::to_text(json::member(entry.value(), "name")));
+      if (context && (wanted == name || wanted.ends_with("/" + name))) return Tokens{*context};
+    }
+    return std::nullopt;
+  }
+};
+
 }  // namespace
 
-void forbid_truncation(const openai::Request& request, std::vector<json::Edit>& edits) {
+void forbid_truncation(const Request& request, std::vector<json::Edit>& edits) {
+  if (!is_native(request)) return;
   for (const std::string_view name : {"truncate", "shift"}) {
-    if (json::member(request.body, name) != "true") edits.push_back({name, "false"});
+    if (request.fields[name] != "true") edits.push_back({name, "false"});
   }
 }
 
-Rehearsal rehearsal_of(const openai::Request& request) {
-  const auto own = [&](std::string_view name) {
-    return std::string(json::member(request.body, name));
-  };
-  std::vector<json::Edit> members{{"model", own("model")}, {"truncate", "false"}};
-  if (request.api == Api::embeddings) {
-    members.push_back({"input", own("input").empty() ? own("prompt") : own("input")});
-    members.push_back({"options", own("options")});
-    return {"/api/embed", json::edited("", members)};
-  }
-  members.insert(members.end(), {{"stream", "false"}, {"options", R"({"num_predict":1})"}});
-  if (request.api == Api::completion) {
-    members.insert(members.end(), {{"prompt", own("prompt")}, {"suffix", own("suffix")}});
-    return {"/api/generate", json::edited("", members)};
-  }
-  Transcript transcript;
-  transcript.add("\"system\"", own(request.api == Api::responses ? "instructions" : "system"));
-  transcript.add_all(own(request.api == Api::responses ? "input" : "messages"));
-  members.insert(members.end(),
-                 {{"messages", transcript.messages()}, {"tools", tools_of(request)}});
-  const bool sets_thinking =
-      !own("reasoning_effort").empty() || !own("reasoning").empty() || !own("thinking").empty();
-  return {"/api/chat", json::edited("", members),
-          transcript.margin() + (sets_thinking ? margin_for_each_part : Tokens{})};
-}
-
-std::optional<Tokens> loaded_context(std::string_view running, std::string_view model) {
-  for (json::Items entry(json::member(trim(running), "models")); entry.next();) {
-    const auto context = json::to_count(json::member(entry.value(), "context_length"));
-    const std::string name = full_name(json::to_text(json::member(entry.value(), "name")));
-    const std::string wanted = full_name(model);
-    if (context && (wanted == name || wanted.ends_with("/" + name))) return Tokens{*context};
-  }
-  return std::nullopt;
+const TruncationGuard& context_guard() {
+  static const ContextGuard one;
+  return one;
 }
 
 }  // namespace oomless::engine::ollama

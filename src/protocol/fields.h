@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <forward_list>
+#include <initializer_list>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/error.h"
+#include "base/json_text.h"
+
+namespace oomless::protocol {
+
+/// An index of the members of one JSON object, so that a look-up or an edit does not scan the text
+/// again. Values are views of that text. An absent member and `null` both read as empty.
+class Fields {
+ public:
+  /// `object` is valid JSON. Fails where a member that bears on memory is given twice or, for a
+  /// server that `ignores_case`, in another case than lower.
+  [[nodiscard]] static Result<Fields> read(std::string_view object, bool ignores_case = false,
+                                           json::Shortcuts shortcuts = {});
+
+  /// The first member of that name.
+  [[nodiscard]] std::string_view operator[](std::string_view name) const;
+
+  /// The last member of that name, which is the one that a server takes.
+  [[nodiscard]] std::string_view last(std::string_view name) const;
+
+  /// True also for `null`.
+  [[nodiscard]] bool has(std::string_view name) const { return find(name) != nullptr; }
+
+  [[nodiscard]] std::string_view first_of(std::initializer_list<std::string_view> names) const;
+
+  /// Whether the member is there, and is not false, zero or empty.
+  [[nodiscard]] bool is_set(std::string_view name) const;
+
+  /// The same for any of `names`, which spaces separate.
+  [[nodiscard]] bool sets_any(std::string_view names) const;
+
+  [[nodiscard]] Result<std::optional<std::int64_t>> integer(std::string_view name) const;
+
+  /// The object with `edits` applied. Every other member is kept byte for byte.
+  [[nodiscard]] std::string edited(const std::vector<json::Edit>& edits) const;
+
+ private:
+  struct Member {
+    std::string_view name;
+    std::string_view quoted_name;
+    std::string_view value;
+  };
+
+  [[nodiscard]] const Member* find(std::string_view name) const;
+  [[nodiscard]] std::string_view decode(std::string_view quoted_name);
+
+  std::vector<Member> members_;
+  std::shared_ptr<std::forward_list<std::string>> decoded_names_;  ///< Those that had escapes.
+};
+
+}  // namespace oomless::protocol
