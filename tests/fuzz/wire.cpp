@@ -7,7 +7,6 @@
 #include "fuzz/targets.h"
 #include "measure/load/response_reader.h"
 #include "gateway/old_ollama.h"
-#include "measure/reading.h"
 #include "platform/net/http_parser.h"
 #include "protocol/openai/assembler.h"
 #include "protocol/openai/splicer.h"
