@@ -6,6 +6,8 @@
 
 #include <fmt/core.h>
 
+#include "base/encoding.h"
+
 namespace oomless {
 namespace {
 
@@ -13,21 +15,10 @@ constexpr std::size_t max_quoted_bytes = 120;
 
 /// The length of the printable character that starts `text`, or 0.
 std::size_t printable_length(std::string_view text) {
-  const auto byte = [&](std::size_t i) { return static_cast<unsigned char>(text[i]); };
-  const unsigned lead = byte(0);
-  if (lead < 0x80) return lead >= 0x20 && lead != 0x7F ? 1 : 0;
-  if (lead < 0xC2 || lead > 0xF4) return 0;
-  const std::size_t length = 2U + (lead >= 0xE0 ? 1U : 0U) + (lead >= 0xF0 ? 1U : 0U);
-  if (text.size() < length) return 0;
-  unsigned code = lead & (0x7FU >> length);
-  for (std::size_t i = 1; i < length; ++i) {
-    if ((byte(i) & 0xC0U) != 0x80) return 0;
-    code = code << 6U | (byte(i) & 0x3FU);
-  }
-  const bool overlong = (length == 3 && code < 0x800) || (length == 4 && code < 0x10000);
-  const bool not_a_character = (code >= 0xD800 && code <= 0xDFFF) || code > 0x10FFFF;
-  const bool control = code < 0xA0;
-  return overlong || not_a_character || control ? 0 : length;
+  std::string_view rest = text;
+  const char32_t character = take_character(rest).value_or(0);
+  const bool is_control = character < 0x20 || (character >= 0x7F && character < 0xA0);
+  return is_control ? 0 : text.size() - rest.size();
 }
 
 std::string shell_word(std::string_view word) {
@@ -74,35 +65,20 @@ std::string join(std::span<const std::string> pieces, std::string_view separator
   return out;
 }
 
+std::string in_series(std::span<const std::string> items, std::string_view last) {
+  if (items.size() < 2) return join(items, "");
+  return fmt::format("{} {} {}", join(items.first(items.size() - 1), ", "), last, items.back());
+}
+
+bool is_assignment(std::string_view word) {
+  const std::string_view name = word.substr(0, word.find('='));
+  return !name.empty() && name.size() < word.size() && std::ranges::all_of(name, is_in_identifier);
+}
+
 std::string digest(std::string_view text) {
   std::uint64_t hash = 0xcbf29ce484222325;  // FNV-1a.
   for (const char c : text) hash = (hash ^ static_cast<unsigned char>(c)) * 0x100000001b3;
   return fmt::format("{:016x}", hash);
-}
-
-std::string as_utf8(std::string bytes) {
-  if (bytes.starts_with(byte_order_mark)) return bytes.substr(byte_order_mark.size());
-  const bool is_little = bytes.starts_with("\xFF\xFE");
-  if (!is_little && !bytes.starts_with("\xFE\xFF")) return bytes;
-  const auto unit = [&](std::size_t at) -> std::uint32_t {
-    if (at + 1 >= bytes.size()) return 0;
-    return static_cast<unsigned char>(bytes[is_little ? at : at + 1]) +
-           256U * static_cast<unsigned char>(bytes[is_little ? at + 1 : at]);
-  };
-  std::string text;
-  for (std::size_t at = 2; at + 1 < bytes.size(); at += 2) {
-    std::uint32_t point = unit(at);
-    if (point >> 10U == 0x36 && unit(at + 2) >> 10U == 0x37) {
-      at += 2;
-      point = 0x10000 + ((point & 0x3FFU) << 10U) + (unit(at) & 0x3FFU);
-    }
-    const unsigned more = point < 0x800 ? unsigned{point >= 0x80} : 2 + unsigned{point >= 0x10000};
-    const std::uint32_t lead = more == 0 ? 0 : (0xFF80U >> more) & 0xFFU;
-    text += static_cast<char>(lead | point >> (6 * more));
-    for (unsigned i = more; i-- > 0;)
-      text += static_cast<char>(0x80U | ((point >> (6 * i)) & 0x3FU));
-  }
-  return text;
 }
 
 std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }

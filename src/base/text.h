@@ -9,6 +9,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/encoding.h"  // TRANSITIONAL
+
 namespace oomless {
 
 inline constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
@@ -42,8 +44,14 @@ inline constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
 [[nodiscard]] std::vector<std::string_view> split(std::string_view text, char separator);
 [[nodiscard]] std::string join(std::span<const std::string> pieces, std::string_view separator);
 
+/// `a, b or c`, with `last` for the "or".
+[[nodiscard]] std::string in_series(std::span<const std::string> items, std::string_view last);
+
 /// Whether `word` is among `words`, which spaces separate.
 [[nodiscard]] bool lists_word(std::string_view words, std::string_view word);
+
+/// Whether `word` is `NAME=VALUE`.
+[[nodiscard]] bool is_assignment(std::string_view word);
 
 /// In lower case, and without separators: the form in which names are compared.
 [[nodiscard]] std::string letters_and_digits(std::string_view text);
@@ -51,9 +59,6 @@ inline constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
 
 /// Sixteen hex digits that tell texts apart, the same in every release. It keeps no secret.
 [[nodiscard]] std::string digest(std::string_view text);
-
-/// A file as people save it: without its byte-order mark, and from UTF-16 if the mark says so.
-[[nodiscard]] std::string as_utf8(std::string bytes);
 
 /// The part of a path after its last slash.
 [[nodiscard]] std::string_view base_name(std::string_view path);

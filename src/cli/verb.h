@@ -71,7 +71,7 @@ template <class T, class Parse>
 [[nodiscard]] Result<std::uint32_t> as_count(std::string_view value);
 [[nodiscard]] Result<std::uint32_t> as_positive_count(std::string_view value);
 
-/// As vLLM spells it: `32k` is 32,000 and `32K` is 32,768.
+/// `32k` is 32,000 and `32K` is 32,768.
 [[nodiscard]] Result<Tokens> as_tokens(std::string_view text);
 
 /// Without the `/v1` that clients' base URLs end in, and that people paste.

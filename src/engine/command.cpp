@@ -8,11 +8,6 @@
 namespace oomless::engine {
 namespace {
 
-bool is_assignment(std::string_view word) {
-  const std::string_view name = word.substr(0, word.find('='));
-  return !name.empty() && name.size() < word.size() && std::ranges::all_of(name, is_in_identifier);
-}
-
 /// Programs that run another on this machine, with its files, its ports and its memory.
 bool is_launcher(std::string_view word) {
   return is_assignment(word) ||
@@ -24,12 +19,14 @@ bool is_launcher(std::string_view word) {
 bool is_python(std::string_view word) { return base_name(word).starts_with("python"); }
 
 /// For `python [OPTIONS] -m MODULE`: the engine, and the number of words up to its own.
-std::optional<std::pair<Kind, std::size_t>> kind_of_module(std::span<const std::string> arguments) {
+std::optional<std::pair<const Engine*, std::size_t>> engine_of_module(
+    std::span<const std::string> arguments) {
   const auto option = std::ranges::find(arguments, "-m");
   if (option == arguments.end() || option + 1 == arguments.end()) return std::nullopt;
   const auto words = static_cast<std::size_t>(option - arguments.begin()) + 2;
-  if (option[1].starts_with("vllm.entrypoints.")) return std::pair(Kind::vllm, words);
-  if (option[1] == "sglang.launch_server") return std::pair(Kind::sglang, words);
+  for (const Engine* engine : all_engines()) {
+    if (engine->is_module(option[1])) return std::pair(engine, words);
+  }
   return std::nullopt;
 }
 
@@ -54,34 +51,21 @@ void apply_launcher(std::span<const std::string> launcher, Environment& environm
 
 }  // namespace
 
+// TRANSITIONAL: these five.
+static Kind kind_of(const Engine* engine) {
+  return static_cast<Kind>(std::ranges::find(all_engines(), engine) - all_engines().begin());
+}
 std::optional<Kind> kind_of_program(std::string_view word) {
-  if (is_assignment(word) || contains(base_name(word), " -")) return std::nullopt;
-  if (base_name(word).starts_with("llama-server")) return Kind::llama_cpp;
-  if (is_one_of(base_name(word), {"ollama", "vllm", "sglang", "transformers"}))
-    return *parse_kind(base_name(word));
-  return std::nullopt;
+  return engine_of_program(word) ? std::optional(kind_of(engine_of_program(word))) : std::nullopt;
 }
-
 std::string_view name_of(Kind kind) {
-  constexpr std::array<std::string_view, 6> names{"llama.cpp", "ollama",       "vllm",
-                                                  "sglang",    "transformers", "generic"};
-  return names.at(static_cast<std::size_t>(kind));
+  return all_engines()[static_cast<std::size_t>(kind)]->name();
 }
-
-Result<Kind> parse_kind(std::string_view name) {
-  const std::string key = lower(name);
-  if (is_one_of(key, {"llama.cpp", "llama-cpp", "llama_cpp", "llamacpp", "llama-server"})) {
-    return Kind::llama_cpp;
-  }
-  if (key == "ollama") return Kind::ollama;
-  if (key == "vllm") return Kind::vllm;
-  if (key == "sglang") return Kind::sglang;
-  if (key == "transformers") return Kind::transformers;
-  if (key == "generic") return Kind::generic;
-  return fail(
-      "{} is not an engine that oomless knows: use llama.cpp, ollama, vllm, sglang, transformers "
-      "or generic",
-      in_quotes(name));
+Result<Kind> parse_kind(std::string_view name) { return find_engine(name).map(kind_of); }
+Result<Command> recognise(std::span<const std::string> words, Environment environment,
+                          std::optional<Kind> kind) {
+  return recognise(words, std::move(environment),
+                   kind ? all_engines()[static_cast<std::size_t>(*kind)] : nullptr);
 }
 
 std::vector<std::string> Command::words() const {
@@ -106,7 +90,7 @@ std::vector<std::string> Command::words_without_secrets() const {
                                 contains(name, "SECRET") || contains(name, "PASSWORD"));
     if (follows_secret_flag && !word.starts_with("--")) {
       word = "***";
-      follows_secret_flag = kind == Kind::vllm;  // It takes several keys after one flag.
+      follows_secret_flag = engine->traits().takes_key_list;
       continue;
     }
     follows_secret_flag = is_secret_flag && name == word;
@@ -136,33 +120,51 @@ void Command::set_variable(const std::string& name, const std::optional<std::str
   launcher.push_back(name + "=" + *value);
 }
 
+Environment Command::hub_environment() const {
+  Environment variables = environment;
+  engine->apply_hub_flags(*this, variables);
+  return variables;
+}
+
+std::optional<std::string> flag_value(std::span<const std::string> words, std::string_view name) {
+  std::optional<std::string> value;
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    if (words[i] == name && i + 1 < words.size()) value = words[i + 1];
+    if (words[i].starts_with(std::string(name) + "=")) value = words[i].substr(name.size() + 1);
+  }
+  return value;
+}
+
 Result<Command> recognise(std::span<const std::string> words, Environment environment,
-                          std::optional<Kind> kind) {
+                          const Engine* engine) {
   if (words.empty()) return fail("no engine command follows --");
   auto program = words.begin();
   if (is_launcher(*program)) {
     program = std::ranges::find_if(
-        words, [](const auto& w) { return kind_of_program(w) || is_python(w); });
+        words, [](const auto& w) { return engine_of_program(w) || is_python(w); });
     if (program == words.end()) program = std::ranges::find_if_not(words, is_launcher);
     if (program == words.end()) return fail("{} names no program", in_quotes(shell_join(words)));
   }
   const auto module =
-      is_python(*program) ? kind_of_module({program + 1, words.end()}) : std::nullopt;
-  if (!kind) kind = module ? module->first : kind_of_program(*program);
-  if (!kind && contains(*program, " -")) {
+      is_python(*program) ? engine_of_module({program + 1, words.end()}) : std::nullopt;
+  if (engine == nullptr) engine = module ? module->first : engine_of_program(*program);
+  if (engine == nullptr && contains(*program, " -")) {
     return fail("the engine command is one quoted word: remove the quotes around it");
   }
-  if (!kind) {
+  if (engine == nullptr) {
     return fail(
-        "{} is not an engine that oomless knows (llama-server, ollama, vllm, sglang, "
-        "transformers). If it is one under another name, add --engine",
-        in_quotes(*program));
+        "{} is not an engine that oomless knows ({}). If it is one under another name, add "
+        "--engine",
+        in_quotes(*program), join(list_engines(&Traits::program), ", "));
   }
-  Command command{*kind, {words.begin(), program}, *program, {program + 1, words.end()}};
-  command.engine = all_engines()[static_cast<std::size_t>(*kind)];
-  command.preamble = module ? module->second : 0;
-  if (runs_on_python(command.kind) && command.preamble < command.arguments.size() &&
-      command.arguments[command.preamble] == "serve") {
+  Command command{.launcher = {words.begin(), program},
+                  .program = *program,
+                  .arguments = {program + 1, words.end()},
+                  .preamble = module ? module->second : 0,
+                  .engine = engine};
+  command.kind = kind_of(engine);  // TRANSITIONAL
+  if (command.preamble < command.arguments.size() &&
+      lists_word(engine->traits().subcommand, command.arguments[command.preamble])) {
     ++command.preamble;
   }
   if (!command.launcher.empty() && is_assignment(command.launcher.front())) {

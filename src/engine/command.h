@@ -1,7 +1,5 @@
 #pragma once
 
-#include <functional>
-#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -14,9 +12,7 @@
 
 namespace oomless::engine {
 
-using Environment = std::map<std::string, std::string, std::less<>>;
-
-/// `generic` is any server that speaks the OpenAI API, and of which nothing else is known.
+// TRANSITIONAL: Kind and its functions.
 enum class Kind { llama_cpp, ollama, vllm, sglang, transformers, generic };
 
 /// Whether its command is read as argparse reads one. A generic engine's is taken to be.
@@ -41,7 +37,7 @@ struct Assumptions {
   std::string release;  ///< Empty for the newest whose rules are mirrored.
   bool warm_compile_cache = false;
   std::optional<Load> load;  ///< What has to fit. Without it, whatever the settings allow.
-  Environment keywords;      ///< For Transformers: arguments of `from_pretrained` and `generate`.
+  Environment keywords;      ///< Arguments of a Python call, for an engine that `takes_keywords`.
 };
 
 /// The command that a user runs, taken apart.
@@ -67,11 +63,22 @@ struct Command {
   /// The variable's value, where it is set.
   [[nodiscard]] std::optional<std::string> variable(std::string_view name) const;
 
+  /// The variables with which the engine's models are looked for.
+  [[nodiscard]] Environment hub_environment() const;
+
   /// Has the launcher set a variable, or unset it.
   void set_variable(const std::string& name, const std::optional<std::string>& value);
 };
 
-/// Finds the engine in `words`. With `kind`, a program of any name is taken for that engine.
+/// The last value of `--name VALUE` or `--name=VALUE`.
+[[nodiscard]] std::optional<std::string> flag_value(std::span<const std::string> words,
+                                                    std::string_view name);
+
+/// Finds the engine in `words`. With `engine`, a program of any name is taken for that one.
+[[nodiscard]] Result<Command> recognise(std::span<const std::string> words, Environment environment,
+                                        const Engine* engine = nullptr);
+
+// TRANSITIONAL
 [[nodiscard]] Result<Command> recognise(std::span<const std::string> words, Environment environment,
                                         std::optional<Kind> kind);
 

@@ -5,21 +5,14 @@
 #include <vector>
 
 #include "engine/command.h"
-#include "engine/library.h"
+#include "engine/engine.h"
+#include "engine/listen_config.h"
+#include "model/library.h"
 
 namespace oomless::engine {
 
-/// How a command has its engine face its clients.
-struct Frontage {
-  std::string host;
-  std::uint16_t port = 0;
-  bool share_port = false;
-  std::string prefix;
-  std::vector<std::string> keys;
-  std::vector<std::string> key_files;
-  std::string certificate_file;
-  std::string private_key_file;
-};
+// TRANSITIONAL: this file.
+using Frontage = ListenConfig;
 
 /// Fails for a command that starts no server, or one whose frontage cannot be taken over.
 [[nodiscard]] Result<Frontage> read_frontage(const Command& command, Library& library);

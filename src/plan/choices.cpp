@@ -13,7 +13,7 @@ constexpr auto common_gpus = std::to_array<std::string_view>(
 
 }  // namespace
 
-Result<std::vector<Choice>> choose_gpus(const engine::Command& command, engine::Library& library) {
+Result<std::vector<Choice>> choose_gpus(const engine::Command& command, model::Library& library) {
   std::vector<Choice> choices;
   for (const std::string_view name : common_gpus) {
     const engine::Gpu gpu = TRY(find_gpu(name));

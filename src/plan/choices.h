@@ -23,6 +23,6 @@ struct Choice {
 /// For each kind of GPU that is commonly rented or owned, from the smallest: the fewest on which
 /// `command` fits as it is, and before that any fewer on which it fits with other settings.
 [[nodiscard]] Result<std::vector<Choice>> choose_gpus(const engine::Command& command,
-                                                      engine::Library& library);
+                                                      model::Library& library);
 
 }  // namespace oomless::plan

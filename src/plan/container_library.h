@@ -1,44 +1,47 @@
 #pragma once
 
 #include "base/text.h"
-#include "engine/library.h"
-#include "launch/kubernetes/container.h"
+#include "launch/container.h"
+#include "model/library.h"
 
 namespace oomless::plan {
 
-/// Models from `outer`, and the small files that a command names from the container's ConfigMaps.
+/// Models from `outer`, and the small files that a command names from the container's own files.
 /// A file of the same name on this machine is another file, and is never read.
-class ContainerLibrary final : public engine::Library {
+class ContainerLibrary final : public model::Library {
  public:
-  ContainerLibrary(const kube::Container& container, engine::Library& outer)
+  ContainerLibrary(const launch::Container& container, model::Library& outer)
       : container_(container), outer_(outer) {}
 
   Result<std::string> text(const std::string& path) override {
     const auto found = container_.files.find(path);
     if (found != container_.files.end()) return found->second;
-    return fail("{}: no ConfigMap in the input is mounted there", printable(path));
+    return fail("{}: {}", printable(path), container_.why_file_is_missing);
   }
 
-  Result<const model::GgufModel*> model(const engine::Location& location,
+  Result<const model::GgufModel*> model(const model::Location& location,
                                         const std::vector<std::string>& overrides) override {
     return with_hint(outer_.model(location, overrides));
   }
-  Result<const model::Checkpoint*> checkpoint(const engine::CheckpointName& name) override {
+  Result<const model::Checkpoint*> checkpoint(const model::CheckpointName& name) override {
     return with_hint(outer_.checkpoint(name));
   }
-  Result<engine::StoredModel> stored_model(const std::string& name) override {
-    return with_hint(outer_.stored_model(name));
+  Result<model::StoredModel> stored_model(const model::ModelStore& store,
+                                          const std::string& name) override {
+    return with_hint(outer_.stored_model(store, name));
   }
-  Result<const model::Gguf*> companion(const engine::Location& location) override {
+  Result<const model::Gguf*> companion(const model::Location& location) override {
     return outer_.companion(location);
   }
-  std::optional<engine::Location> projector_of(const engine::Location& location) override {
+  std::optional<model::Location> projector_of(const model::Location& location) override {
     return outer_.projector_of(location);
   }
-  std::vector<engine::Location> smaller_than(const engine::Location& location) override {
+  std::vector<model::Location> smaller_than(const model::Location& location) override {
     return outer_.smaller_than(location);
   }
-  std::vector<std::string> stored_names() override { return outer_.stored_names(); }
+  std::vector<std::string> stored_names(const model::ModelStore& store) override {
+    return outer_.stored_names(store);
+  }
 
  private:
   template <class T>
@@ -48,8 +51,8 @@ class ContainerLibrary final : public engine::Library {
                 found.error().message);
   }
 
-  const kube::Container& container_;
-  engine::Library& outer_;
+  const launch::Container& container_;
+  model::Library& outer_;
 };
 
 }  // namespace oomless::plan

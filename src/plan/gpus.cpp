@@ -136,4 +136,14 @@ Result<engine::Gpu> find_gpu(std::string_view name) {
       in_quotes(name), nearest.name);
 }
 
+Result<std::optional<engine::Gpu>> smallest_gpu(
+    std::span<const launch::GpuClaim::Product> products) {
+  std::optional<engine::Gpu> smallest;
+  for (const auto& product : products) {
+    const engine::Gpu gpu = TRY(at(product.named_by, find_gpu(product.name)));
+    if (!smallest || gpu.total < smallest->total) smallest = gpu;
+  }
+  return smallest;
+}
+
 }  // namespace oomless::plan

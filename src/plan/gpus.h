@@ -1,9 +1,11 @@
 #pragma once
 
+#include <span>
 #include <string_view>
 
 #include "base/error.h"
 #include "engine/machine.h"
+#include "launch/container.h"
 
 namespace oomless::plan {
 
@@ -12,6 +14,10 @@ namespace oomless::plan {
 
 /// A GPU of any name, with what the table knows of it beside its size.
 [[nodiscard]] engine::Gpu describe_gpu(std::string_view name, Bytes total);
+
+/// Of those that a launch may be placed on. Nothing where it names none.
+[[nodiscard]] Result<std::optional<engine::Gpu>> smallest_gpu(
+    std::span<const launch::GpuClaim::Product> products);
 
 [[nodiscard]] std::vector<engine::Gpu> all_gpus();
 

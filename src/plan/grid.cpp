@@ -12,7 +12,7 @@ constexpr Tokens longest_grid_context{1U << 22U};
 }  // namespace
 
 std::vector<Cell> make_grid(const engine::Command& command, const Plan& plan,
-                            const engine::Machine& machine, engine::Library& library) {
+                            const engine::Machine& machine, model::Library& library) {
   if (plan.verdict == Verdict::unknown || plan.footprint.capacity.kv_tokens == Tokens{}) return {};
   const Tokens longest = std::min(plan.footprint.trained_context, longest_grid_context);
   std::vector<Tokens> contexts;

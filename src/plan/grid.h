@@ -22,6 +22,6 @@ struct Cell {
 /// Contexts up to the trained one, against numbers of users; row by row. A load that the engine
 /// cannot be set up for is left out.
 [[nodiscard]] std::vector<Cell> make_grid(const engine::Command& command, const Plan& plan,
-                                          const engine::Machine& machine, engine::Library& library);
+                                          const engine::Machine& machine, model::Library& library);
 
 }  // namespace oomless::plan

@@ -108,9 +108,9 @@ void comment_on_weights(const Machine& machine, Footprint& footprint) {
 }
 
 /// Says how many GPUs of the same kind would do, for an engine that splits a model over them.
-void comment_on_gpus(const engine::Command& command, Machine machine, engine::Library& library,
+void comment_on_gpus(const engine::Command& command, Machine machine, model::Library& library,
                      Footprint& footprint) {
-  if (machine.gpus.empty() || !engine::reserves_gpus(command.kind)) return;
+  if (machine.gpus.empty() || !command.engine->traits().reserves_gpus) return;
   for (const std::size_t count : gpu_counts) {
     if (count <= machine.gpus.size()) continue;
     machine.gpus.resize(count, engine::Gpu(machine.gpus.back()));
@@ -131,7 +131,7 @@ std::string name_of(Device device, const Machine& machine) {
 }
 
 Result<Plan> make_plan(const engine::Command& command, const Machine& machine,
-                       engine::Library& library, const std::function<void(Footprint&)>& correct) {
+                       model::Library& library, const Correction& correct) {
   const std::optional<Finding> release = TRY(engine::check_release(command));
   Plan plan{TRY(engine::estimate(command, machine, library))};
   Footprint& footprint = plan.footprint;

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/engines.h"
+#include "engine/estimate.h"
 #include "plan/suggestions.h"
 #include "plan/verdict.h"
 
@@ -16,11 +16,12 @@ struct Plan {
   std::vector<Suggestion> suggestions;
 };
 
-/// Fails for a bad command, or a file that cannot be read. `correct` is given the estimate before
-/// it is judged.
+/// Changes an estimate before it is judged, as by what was measured.
+using Correction = std::function<void(engine::Footprint&)>;
+
+/// Fails for a bad command, or a file that cannot be read.
 [[nodiscard]] Result<Plan> make_plan(const engine::Command& command, const engine::Machine& machine,
-                                     engine::Library& library,
-                                     const std::function<void(engine::Footprint&)>& correct = {});
+                                     model::Library& library, const Correction& correct = {});
 
 /// `GPU 0` or `host RAM`.
 [[nodiscard]] std::string name_of(engine::Device device, const engine::Machine& machine);

@@ -4,103 +4,91 @@
 
 #include "base/quantity.h"
 #include "base/text.h"
-#include "engine/frontage.h"
+#include "engine/listen_config.h"
 
 namespace oomless::plan {
 namespace {
 
-using engine::Kind;
-using kube::Probe;
+using engine::StartupTime;
+using launch::Launch;
+using launch::Probe;
 
 constexpr std::uint64_t patched_period_s = 10;
 
-/// From a container's start until its engine is ready.
-struct LoadTime {
-  std::uint64_t low_s = 0;
-  std::uint64_t expected_s = 0;
-  std::uint64_t high_s = 0;
-};
-
 /// These are assumptions, not measurements. The rates are those of a local NVMe disk, a cloud disk,
-/// and a network volume or a download. Imports, compiling and capturing graphs come on top.
-LoadTime load_time(Kind kind, Bytes weights) {
-  const LoadTime fixed = kind == Kind::llama_cpp ? LoadTime{1, 2, 15} : LoadTime{20, 60, 180};
+/// and a network volume or a download. The engine's own start comes on top.
+StartupTime load_time(const Launch& launch, Bytes weights) {
+  const StartupTime fixed = launch.command.engine->traits().startup;
   const std::uint64_t megabytes = weights.value / 1'000'000;
   return {fixed.low_s + megabytes / 2000, fixed.expected_s + megabytes / 500,
           fixed.high_s + megabytes / 150};
 }
 
-/// How an engine, or the gateway in front of it, faces probes.
-struct Front {
+/// Where an engine, or the gateway before it, answers probes.
+struct Endpoint {
   std::optional<std::uint16_t> port;
-  std::string health_path = "/health";
+  std::string health_path;
   bool uses_tls = false;
   bool is_loopback = false;
   bool opens_early = false;  ///< Its port accepts connections while it loads.
 
-  /// Nothing where the kubelet cannot be told how to reach it.
-  [[nodiscard]] std::optional<kube::HealthCheck> check() const {
+  /// Nothing where the runtime cannot be told how to reach it.
+  [[nodiscard]] std::optional<launch::HealthCheck> check() const {
     if (!port || is_loopback) return std::nullopt;
-    return kube::HealthCheck{health_path, *port, uses_tls};
+    return launch::HealthCheck{health_path, *port, uses_tls};
   }
 };
-
-/// Ollama and Transformers load a model on its first request.
-bool loads_on_demand(const Server& server) {
-  return server.command.kind == Kind::ollama || server.command.kind == Kind::transformers;
-}
 
 std::optional<std::uint16_t> port_in(std::string_view address) {
   return parse_number<std::uint16_t>(address.substr(address.rfind(':') + 1));
 }
 
-Front front_of(const Server& server, engine::Library& library) {
-  const engine::Command& command = server.command;
-  const Result<engine::Frontage> frontage = read_frontage(command, library);
-  Front front{.port = frontage ? std::optional(frontage->port) : std::nullopt,
-              .uses_tls = frontage && !frontage->certificate_file.empty(),
-              .opens_early = command.kind == Kind::llama_cpp || !server.gateway.empty()};
-  if (frontage) front.health_path.insert(0, frontage->prefix);
-  // Images set a host of their own, so only one that the manifest names counts.
-  std::string host = flag_value(command.arguments, "--host").value_or("");
-  if (command.kind == Kind::ollama) {
-    host = command.variable("OLLAMA_HOST").value_or("");
-    front = {front.port, server.gateway.empty() ? "/" : "/health"};
-  }
-  if (const auto address = flag_value(server.gateway, "--listen")) {
+Endpoint endpoint_of(const Launch& launch, model::Library& library) {
+  const engine::Command& command = launch.command;
+  const engine::Traits& traits = command.engine->traits();
+  const bool has_gateway = !launch.gateway.empty();
+  const Result<engine::ListenConfig> config = read_listen_config(command, library);
+  Endpoint endpoint{.port = config ? std::optional(config->port) : std::nullopt,
+                    .health_path = (config ? config->prefix : "") +
+                                   std::string(has_gateway ? "/health" : traits.health_path),
+                    .uses_tls = config && !config->certificate_file.empty(),
+                    .opens_early = traits.listens_while_loading || has_gateway};
+  // Images set a host of their own, so only one that the launch names counts.
+  std::string host = command.engine->named_host(command);
+  if (const auto address = engine::flag_value(launch.gateway, "--listen")) {
     host = *address;
-    front.port = port_in(host);
+    endpoint.port = port_in(host);
   }
-  front.is_loopback = host.starts_with("127.") || host.starts_with("localhost");
-  return front;
+  endpoint.is_loopback = host.starts_with("127.") || host.starts_with("localhost");
+  return endpoint;
 }
 
 /// What a probe does while the model loads.
 enum class WhileLoading { fails, passes, not_known };
 
-WhileLoading behaviour_of(const Probe& probe, const Server& server, const Front& front) {
-  const bool asks_gateway = !server.gateway.empty() && contains(probe.target, "/livez");
-  if (probe.handler == "exec") {
+WhileLoading behaviour_of(const Probe& probe, const Launch& launch, const Endpoint& endpoint) {
+  const bool asks_gateway = !launch.gateway.empty() && contains(probe.target, "/livez");
+  if (probe.handler == Probe::Handler::exec) {
     if (asks_gateway || contains(probe.target, "pgrep") || contains(probe.target, "pidof"))
       return WhileLoading::passes;
     const bool asks = contains(probe.target, "/health") || contains(probe.target, "/v1/models");
     return asks ? WhileLoading::fails : WhileLoading::not_known;
   }
-  if (probe.handler == "grpc" || (front.port && probe.port != front.port))
+  if (probe.handler == Probe::Handler::grpc || (endpoint.port && probe.port != endpoint.port))
     return WhileLoading::not_known;
-  const bool passes = probe.handler == "tcpSocket" ? front.opens_early : asks_gateway;
+  const bool passes = probe.handler == Probe::Handler::tcp ? endpoint.opens_early : asks_gateway;
   return passes ? WhileLoading::passes : WhileLoading::fails;
 }
 
 class ProbeCheck {
  public:
-  ProbeCheck(const Server& server, Front front, std::vector<Finding>& findings,
-             kube::ContainerChange& change)
-      : server_(server),
-        container_(*server.container),
-        front_(std::move(front)),
+  ProbeCheck(const Launch& launch, Endpoint endpoint, std::vector<Finding>& findings,
+             launch::Edits& edits)
+      : launch_(launch),
+        container_(*launch.container),
+        endpoint_(std::move(endpoint)),
         findings_(findings),
-        change_(change) {}
+        edits_(edits) {}
 
   void check_liveness(Bytes weights) {
     const bool startup_decides = does(container_.startup, WhileLoading::fails);
@@ -108,32 +96,32 @@ class ProbeCheck {
         (!startup_decides && !does(container_.liveness, WhileLoading::fails)))
       return;
     const Probe& probe = startup_decides ? *container_.startup : *container_.liveness;
-    const LoadTime load = load_time(server_.command.kind, weights);
-    if (probe.patience_s() >= load.high_s) return;
-    const bool is_likely = probe.patience_s() < load.expected_s;
+    const StartupTime load = load_time(launch_, weights);
+    if (probe.gives_up_after_s() >= load.high_s) return;
+    const bool is_likely = probe.gives_up_after_s() < load.expected_s;
     findings_.push_back(
         {"liveness_before_load", is_likely ? Severity::error : Severity::warning,
          fmt::format("The {} probe gives up after {} s, and loading {} of weights takes about {} s "
                      "({} to {} s, by the storage). The container {} be restarted before it is "
                      "ready, again and again.",
-                     startup_decides ? "startup" : "liveness", probe.patience_s(),
+                     startup_decides ? "startup" : "liveness", probe.gives_up_after_s(),
                      format_size(weights), load.expected_s, load.low_s, load.high_s,
                      is_likely ? "is likely to" : "may")});
     // Twice the slowest load: patience costs nothing once the probe has passed.
     if (startup_decides) {
-      change_.startup = {.failure_threshold = 2 * load.high_s / probe.period_s + 2};
-    } else if (front_.check()) {
-      change_.startup = {front_.check(), std::nullopt, patched_period_s,
-                         2 * load.high_s / patched_period_s + 2};
+      edits_.startup = {.failure_threshold = 2 * load.high_s / probe.period_s + 2};
+    } else if (endpoint_.check()) {
+      edits_.startup = {endpoint_.check(), std::nullopt, patched_period_s,
+                        2 * load.high_s / patched_period_s + 2};
     } else {
-      change_.liveness = {.initial_delay_s = load.high_s};
+      edits_.liveness = {.initial_delay_s = load.high_s};
     }
   }
 
   void check_readiness(std::optional<Bytes> weights) {
     const std::optional<Probe>& probe = container_.readiness;
-    if (server_.workload->is_batch()) return;
-    if (loads_on_demand(server_)) {
+    if (launch_.schedule && launch_.schedule->is_batch) return;
+    if (launch_.command.engine->traits().loads_on_first_request) {
       findings_.push_back({"loads_on_first_request", Severity::note,
                            "This engine answers probes with no model loaded, so its first request "
                            "waits for the load."});
@@ -142,9 +130,7 @@ class ProbeCheck {
       // A pod is not ready until its startup probe has passed.
       if (container_.startup && !does(container_.startup, WhileLoading::passes)) return;
       if (probe && !does(probe, WhileLoading::passes)) return;
-      if (probe && weights &&
-          probe->initial_delay_s >= load_time(server_.command.kind, *weights).high_s)
-        return;
+      if (probe && weights && probe->initial_delay_s >= load_time(launch_, *weights).high_s) return;
     }
     findings_.push_back(
         {"readiness_before_load", Severity::warning,
@@ -152,27 +138,28 @@ class ProbeCheck {
                      "too soon.",
                      probe ? "The readiness probe passes while the model is still loading"
                            : "With no readiness probe it counts as ready as soon as it starts")});
-    if (front_.check()) change_.readiness = {front_.check()};
+    if (endpoint_.check()) edits_.readiness = {endpoint_.check()};
   }
 
  private:
   [[nodiscard]] bool does(const std::optional<Probe>& probe, WhileLoading what) const {
-    return probe && behaviour_of(*probe, server_, front_) == what;
+    return probe && behaviour_of(*probe, launch_, endpoint_) == what;
   }
 
-  const Server& server_;
-  const kube::Container& container_;
-  Front front_;
+  const Launch& launch_;
+  const launch::Container& container_;
+  Endpoint endpoint_;
   std::vector<Finding>& findings_;
-  kube::ContainerChange& change_;
+  launch::Edits& edits_;
 };
 
 }  // namespace
 
-void check_probes(const Server& server, std::optional<Bytes> weights, engine::Library& library,
-                  std::vector<Finding>& findings, kube::ContainerChange& change) {
-  ProbeCheck check(server, front_of(server, library), findings, change);
-  if (weights && !loads_on_demand(server)) check.check_liveness(*weights);
+void check_probes(const Launch& launch, std::optional<Bytes> weights, model::Library& library,
+                  std::vector<Finding>& findings, launch::Edits& edits) {
+  ProbeCheck check(launch, endpoint_of(launch, library), findings, edits);
+  if (weights && !launch.command.engine->traits().loads_on_first_request)
+    check.check_liveness(*weights);
   check.check_readiness(weights);
 }
 

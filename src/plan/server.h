@@ -1,37 +1,34 @@
 #pragma once
 
-#include <optional>
-#include <string>
-#include <vector>
+// TRANSITIONAL: engine::flag_value, kube::find_launches, smallest_gpu(kube::gpu_products(workload))
 
-#include "base/finding.h"
-#include "engine/command.h"
-#include "launch/kubernetes/workload.h"
+#include "launch/kubernetes/gpu_claim.h"
+#include "launch/kubernetes/source.h"
+#include "plan/gpus.h"
 
 namespace oomless::plan {
-
-/// An engine in a container. The workload has to outlive it.
+using engine::flag_value;
 struct Server {
-  const kube::Workload* workload = nullptr;
-  const kube::Container* container = nullptr;
-  engine::Command command;           ///< With the release that the image's tag says.
-  std::vector<std::string> gateway;  ///< `oomless serve` and its options, where that is in front.
-  std::vector<std::string> unknown;  ///< What bears on the command, and the input does not say.
-  std::vector<Finding> findings;     ///< About how the command is written.
-
-  /// `Deployment/chat, container vllm`.
-  [[nodiscard]] std::string title() const;
+  const kube::Container* container;
+  engine::Command command;
+  std::vector<std::string> unknown;
 };
-
-/// The engines that `workloads` run. `model` stands in for theirs, unless it is empty. If none is
-/// recognised, `kind` is what the containers with GPUs, or the only workload's first, are taken
-/// for.
-[[nodiscard]] Result<std::vector<Server>> find_servers(const std::vector<kube::Workload>& workloads,
-                                                       const std::string& model,
-                                                       std::optional<engine::Kind> kind);
-
-/// The last value of `--name VALUE` or `--name=VALUE`.
-[[nodiscard]] std::optional<std::string> flag_value(std::span<const std::string> words,
-                                                    std::string_view name);
-
+inline Result<std::vector<Server>> find_servers(const std::vector<kube::Workload>& all,
+                                                const std::string& model,
+                                                const engine::Engine* engine) {
+  std::vector<Server> servers;
+  for (const launch::Launch& one : TRY(kube::find_launches(all, model, engine))) {
+    // A launch is a workload's if origin's kind, name and name_space are its, and `part` is its
+    // container's index.
+    for (const kube::Workload& workload : all) {
+      if (workload.kind == one.origin->kind && workload.name == one.origin->name &&
+          workload.name_space == one.origin->name_space && one.part < workload.containers.size())
+        servers.push_back({&workload.containers[one.part], one.command, one.unknown});
+    }
+  }
+  return servers;
+}
+inline auto selected_gpu(const kube::Workload& workload) {
+  return smallest_gpu(kube::gpu_products(workload));
+}
 }  // namespace oomless::plan

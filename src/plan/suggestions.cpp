@@ -23,13 +23,13 @@ using Dials = std::vector<std::size_t>;
 class Search {
  public:
   Search(const engine::Command& command, const engine::Footprint& footprint,
-         const engine::Machine& machine, engine::Library& library)
+         const engine::Machine& machine, model::Library& library)
       : command_(command),
         machine_(machine),
         library_(library),
         avoids_cpu_(judge(footprint, machine) == Verdict::fits),
         pool_(footprint.fills_gpus() ? footprint.capacity.kv_tokens : Tokens{}),
-        remedies_(engine::remedies(command, footprint, machine, library)) {
+        remedies_(command.engine->remedies(command, footprint, machine, library)) {
     std::erase_if(remedies_, [&](const Remedy& remedy) {
       return remedy.steps == 0 || (avoids_cpu_ && remedy.kind == Remedy::Kind::offload);
     });
@@ -177,7 +177,7 @@ class Search {
 
   const engine::Command& command_;
   const engine::Machine& machine_;
-  engine::Library& library_;
+  model::Library& library_;
   bool avoids_cpu_;
   Tokens pool_;  ///< Of an engine that sizes its own, where no flag shows it.
   std::vector<Remedy> remedies_;
@@ -189,7 +189,7 @@ class Search {
 }  // namespace
 
 std::vector<Suggestion> suggest(const engine::Command& command, const engine::Footprint& footprint,
-                                const engine::Machine& machine, engine::Library& library) {
+                                const engine::Machine& machine, model::Library& library) {
   const Verdict verdict = judge(footprint, machine);
   if (verdict == Verdict::unknown || (verdict == Verdict::fits && !footprint.spills)) return {};
   return Search(command, footprint, machine, library).run();

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/engines.h"
+#include "engine/estimate.h"
 
 namespace oomless::plan {
 
@@ -18,6 +18,6 @@ struct Suggestion {
 [[nodiscard]] std::vector<Suggestion> suggest(const engine::Command& command,
                                               const engine::Footprint& footprint,
                                               const engine::Machine& machine,
-                                              engine::Library& library);
+                                              model::Library& library);
 
 }  // namespace oomless::plan

@@ -1,5 +1,4 @@
-#include "engine/frontage.h"
-#include "engine/llama_cpp/serving.h"
+#include "engine/listen_config.h"
 #include "engine/llama_cpp/settings.h"
 #include "engine/settings_list.h"
 #include "model/hub/library.h"
@@ -12,7 +11,7 @@ namespace {
 Result<Command> parse(std::string_view line, Environment environment = {}) {
   std::vector<std::string> words;
   for (const std::string_view word : split(line, ' ')) words.emplace_back(word);
-  return recognise(words, std::move(environment), std::nullopt);
+  return recognise(words, std::move(environment));
 }
 
 Result<Settings> settings_of(std::string_view line, Environment environment = {}) {
@@ -64,10 +63,10 @@ TEST(Arguments, WrappingMovesTheEngineAndHidesItsSecrets) {
   const Command command = parse("HF_TOKEN=t llama-server --port 1 --api-key a,b --ssl-key-file k",
                                 {{"LLAMA_ARG_SSL_CERT_FILE", "c"}})
                               .value();
-  hub::Library library(command);
-  const Frontage frontage = read_frontage(command, library).value();
-  EXPECT_EQ(frontage.keys, (std::vector<std::string>{"a", "b"}));
-  EXPECT_EQ(join(moved_to_port(command, 9).words_without_secrets(), " "),
+  hub::Library library(command.hub_environment());
+  const ListenConfig config = read_listen_config(command, library).value();
+  EXPECT_EQ(config.keys, (std::vector<std::string>{"a", "b"}));
+  EXPECT_EQ(join(command.engine->moved_to_port(command, 9).words_without_secrets(), " "),
             "env -u LLAMA_ARG_SSL_CERT_FILE env HF_TOKEN=*** llama-server --api-key *** "
             "--host 127.0.0.1 --port 9");
 }

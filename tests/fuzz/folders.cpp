@@ -4,11 +4,12 @@
 #include <fstream>
 
 #include "base/text.h"
+#include "engine/ollama/store.h"
 #include "fuzz/targets.h"
 #include "model/checkpoint/built_in.h"
 #include "model/hub/checkpoint_files.h"
 #include "model/hub/gguf_choice.h"
-#include "model/hub/ollama_store.h"
+#include "model/hub/local_files.h"
 
 namespace oomless::fuzz {
 namespace {
@@ -35,8 +36,8 @@ void try_folder(std::string_view input) {
 
   put("scratch/manifests/registry.ollama.ai/library/tiny/latest", input);
   put("scratch/blobs/sha256-1", input);
-  const engine::Environment environment{{"OLLAMA_MODELS", "scratch"}};
-  if (const auto stored = hub::OllamaStore(environment).find("tiny"); !stored)
+  const hub::LocalFiles disk(Environment{{"OLLAMA_MODELS", "scratch"}});
+  if (const auto stored = engine::ollama::store().find(disk, "tiny"); !stored)
     check_plain(stored.error().message);
 
   std::vector<hub::ListedFile> files;

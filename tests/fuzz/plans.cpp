@@ -5,13 +5,14 @@
 
 #include "base/quantity.h"
 #include "base/text.h"
-#include "cli/plan/manifest_output.h"
+#include "cli/plan/file_output.h"
 #include "cli/plan/output.h"
 #include "cli/serve/config_file.h"
 #include "cli/serve/options.h"
 #include "fuzz/shelf.h"
 #include "fuzz/targets.h"
 #include "measure/search/slo.h"
+#include "launch/shell/source.h"
 
 namespace oomless::fuzz {
 namespace {
@@ -19,7 +20,7 @@ namespace {
 using Words = std::vector<std::string>;
 
 void plan_and_print(const Words& words, const engine::Machine& machine, Shelf& shelf) {
-  const Result<engine::Command> command = engine::recognise(words, {}, std::nullopt);
+  const Result<engine::Command> command = engine::recognise(words, {});
   if (!command) return check_plain(command.error().message);
   const Result<plan::Plan> plan = plan::make_plan(*command, machine, shelf);
   if (!plan) return check_plain(plan.error().message);
@@ -98,22 +99,28 @@ void try_command(std::string_view input) {
 }
 
 void try_manifest(std::string_view input) {
+  const plan::FileRequest request{.input = {"-", std::string(input)}};
+  Shelf shelf;
   const auto plan_all = [&]() -> Result<> {
-    const std::vector<kube::Workload> workloads = TRY(kube::read_workloads(std::string(input)));
-    Shelf shelf;
-    std::vector<cli::PlannedServer> all;
-    for (const plan::Server& server : TRY(plan::find_servers(workloads, "", std::nullopt))) {
-      const engine::Machine node = some_machine(std::min<std::size_t>(server.container->gpus, 2));
-      plan::ServerPlan planned = TRY(plan::plan_server(server, node, {}, std::nullopt, shelf));
-      all.push_back({server, std::move(planned)});
-    }
-    if (all.empty()) return {};
-    check_plain(cli::manifest_text(all, /*explain=*/true, {}));
-    check_json(cli::manifest_json(all, /*explain=*/true));
-    check_plain(TRY(cli::manifest_patch(all)));
+    const auto read_machine = [](const plan::MachineSpec& given,
+                                 const engine::Command& /*command*/) {
+      return some_machine(std::min(given.gpus.value_or(0), 2U));
+    };
+    const auto all = TRY(plan::plan_file(request, read_machine, shelf));
+    check_plain(cli::file_text(all, /*explain=*/true, {}));
+    check_json(cli::file_json(all, /*explain=*/true));
+    check_plain(TRY(plan::only_patch(all)));
     return {};
   };
   if (const Result<> done = plan_all(); !done) check_plain(done.error().message);
+
+  // The same text as a script, patched to a command with no argument left and a variable more.
+  if (const auto launches = launch::shell::source().read(request.input)) {
+    launch::Edits edits{.command = launches->front().command};
+    edits.command->arguments.clear();
+    edits.command->set_variable("ADDED", "1");
+    std::ignore = launches->front().origin->patch({&edits, 1});
+  }
 }
 
 }  // namespace oomless::fuzz

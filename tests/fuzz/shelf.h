@@ -3,8 +3,8 @@
 #include <string>
 #include <string_view>
 
-#include "engine/library.h"
 #include "engine/machine.h"
+#include "model/library.h"
 
 namespace oomless::fuzz {
 
@@ -22,7 +22,7 @@ class HollowFile final : public ByteSource {
 };
 
 /// A library that has the same files under every name, so that no input reaches a disk or a host.
-struct Shelf final : engine::Library {
+struct Shelf final : model::Library {
   /// With a small model of each kind.
   Shelf();
 
@@ -30,27 +30,30 @@ struct Shelf final : engine::Library {
   const model::Checkpoint* folder;
   std::string small_file;
 
-  Result<const model::GgufModel*> model(const engine::Location& /*location*/,
+  Result<const model::GgufModel*> model(const model::Location& /*location*/,
                                         const std::vector<std::string>& /*overrides*/) override {
     return gguf;
   }
-  Result<const model::Checkpoint*> checkpoint(const engine::CheckpointName& /*name*/) override {
+  Result<const model::Checkpoint*> checkpoint(const model::CheckpointName& /*name*/) override {
     return folder;
   }
   Result<std::string> text(const std::string& /*path*/) override { return small_file; }
-  Result<const model::Gguf*> companion(const engine::Location& /*location*/) override {
+  Result<const model::Gguf*> companion(const model::Location& /*location*/) override {
     return &gguf->gguf;
   }
-  std::optional<engine::Location> projector_of(const engine::Location& /*location*/) override {
+  std::optional<model::Location> projector_of(const model::Location& /*location*/) override {
     return std::nullopt;
   }
-  std::vector<engine::Location> smaller_than(const engine::Location& /*location*/) override {
+  std::vector<model::Location> smaller_than(const model::Location& /*location*/) override {
     return {};
   }
-  Result<engine::StoredModel> stored_model(const std::string& name) override {
-    return engine::StoredModel{.name = name, .parameters = small_file};
+  Result<model::StoredModel> stored_model(const model::ModelStore& /*store*/,
+                                          const std::string& name) override {
+    return model::StoredModel{.name = name, .parameters = small_file};
   }
-  std::vector<std::string> stored_names() override { return {"tiny:latest"}; }
+  std::vector<std::string> stored_names(const model::ModelStore& /*store*/) override {
+    return {"tiny:latest"};
+  }
 };
 
 /// With none, one or two GPUs, as `choice` falls.

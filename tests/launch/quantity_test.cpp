@@ -2,7 +2,7 @@
 
 #include "support.h"
 
-namespace oomless::kube {
+namespace oomless::launch::kube {
 namespace {
 
 TEST(Quantity, FollowsKubernetesRules) {
@@ -40,4 +40,4 @@ TEST(Quantity, IsWrittenWithoutLosingAByte) {
 }
 
 }  // namespace
-}  // namespace oomless::kube
+}  // namespace oomless::launch::kube

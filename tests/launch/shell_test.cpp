@@ -1,12 +1,11 @@
-#include "launch/kubernetes/shell.h"
-
-#include "launch/kubernetes/launch.h"
+#include "launch/shell/expand.h"
+#include "launch/shell/script.h"
 #include "support.h"
 
-namespace oomless::kube {
+namespace oomless::launch::shell {
 namespace {
 
-Launch last_launch(std::string_view script, const Variables& variables = {}) {
+SimpleCommand last_command(std::string_view script, const Variables& variables = {}) {
   const std::vector<std::string> parameters{"name", "one", "two words"};
   return read_script(script, variables, parameters).value().back();
 }
@@ -24,12 +23,13 @@ TEST(Script, SplitsWordsAsAShellDoes) {
       {"a b\ncat <<EOF\nit's c d\nEOF\n", "cat"},
       {"a --json '{\"k\": [1, 2]}'", "a|--json|{\"k\": [1, 2]}"}};
   for (const auto& [script, words] : cases) {
-    EXPECT_EQ(join(last_launch(script).words, "|"), words) << script;
+    EXPECT_EQ(join(last_command(script).words, "|"), words) << script;
   }
 }
 
 TEST(Script, PassesOnOnlyExportedVariables) {
-  const Launch launch = last_launch("A=1; export B=2; C=3; export C; D=4; E=5 a", {{{"D", "0"}}});
+  const SimpleCommand launch =
+      last_command("A=1; export B=2; C=3; export C; D=4; E=5 a", {{{"D", "0"}}});
   EXPECT_EQ(launch.variables.values, (TextMap{{"B", "2"}, {"C", "3"}, {"D", "4"}, {"E", "5"}}));
 }
 
@@ -43,7 +43,7 @@ TEST(Script, NamesWhatOnlyRunningCouldTell) {
       {"N=1; [ -f x ] &&\n N=2; a $N", "set in a branch"},
       {". /etc/env; a ${N:-1}", "may come from the script"}};
   for (const auto& [script, cause] : cases) {
-    const Launch launch = last_launch(script);
+    const SimpleCommand launch = last_command(script);
     EXPECT_TRUE(contains(launch.variables.unknown_in(launch.words.at(1)).value_or(""), cause))
         << script;
   }
@@ -54,7 +54,7 @@ TEST(Script, IsBounded) {
   for (int i = 0; i < 64; ++i) doubling += "; A=$A$A";
   EXPECT_TRUE(fails_with(read_script(doubling, {}, {}), "over the limit"));
   EXPECT_TRUE(fails_with(read_script("a 'b", {}, {}), "never closed"));
-  EXPECT_TRUE(fails_with(launches_of({"/a.sh"}, {.files = {{"/a.sh", "sh /a.sh"}}}), "16 scripts"));
+  EXPECT_TRUE(fails_with(commands_started_by({{"/a.sh"}}, {{"/a.sh", "sh /a.sh"}}), "16 scripts"));
 }
 
 TEST(Variables, ExpandAsTheKubeletDoes) {
@@ -63,4 +63,4 @@ TEST(Variables, ExpandAsTheKubeletDoes) {
 }
 
 }  // namespace
-}  // namespace oomless::kube
+}  // namespace oomless::launch::shell

@@ -1,11 +1,15 @@
 #include "launch/kubernetes/workload.h"
 
-#include "launch/kubernetes/launch.h"
 #include "launch/kubernetes/patch.h"
+#include "launch/shell/expand.h"
 #include "support.h"
 
-namespace oomless::kube {
+namespace oomless::launch::kube {
 namespace {
+
+auto commands_of(const Container& container) {
+  return shell::commands_started_by({container.command, container.variables}, container.files);
+}
 
 Workload deployment_with(std::string_view spec, std::string_view pod = "containers: [{name: a}]") {
   return read_workloads(
@@ -69,8 +73,7 @@ TEST(Workload, ResolvesConfigMapsButNeverSecrets) {
   ASSERT_EQ(workloads.size(), 1);
   const Container& container = workloads[0].containers.at(0);
   EXPECT_EQ(container.image.repository + " " + container.image.tag, "host:5000/a/b v1");
-  EXPECT_EQ(join(launches_of(container.command, container).value().at(0).words, " "),
-            "a 12 2 $(S)");
+  EXPECT_EQ(join(commands_of(container).value().at(0).words, " "), "a 12 2 $(S)");
   EXPECT_TRUE(contains(container.variables.unknown_in("$(S)").value(), "of Secret"));
   EXPECT_TRUE(contains(container.variables.unknown_in("$(M)").value(), "not in the input"));
 }
@@ -87,7 +90,7 @@ TEST(Workload, DamagedInputIsReadOrRefusedWithACause) {
       continue;
     }
     for (const Workload& workload : *workloads) {
-      const auto launches = launches_of(workload.containers[0].command, workload.containers[0]);
+      const auto launches = commands_of(workload.containers[0]);
       EXPECT_TRUE(launches || fails_with(launches, "script"));
     }
   }
@@ -97,9 +100,8 @@ TEST(Workload, DamagedInputIsReadOrRefusedWithACause) {
 TEST(Patch, TakesAFreeVolumeNameAndQuotesWhatYamlWouldMisread) {
   const Workload workload =
       deployment_with("", "containers: [{name: no}], volumes: [{name: dshm}]");
-  const Patch patch{
-      .containers = {{.container = workload.containers.data(), .shared_memory = gibibytes(1)}}};
-  EXPECT_EQ(to_yaml(patch, workload), R"(spec:
+  const Edits edits{.shared_memory = gibibytes(1)};
+  EXPECT_EQ(make_patch(workload, {&edits, 1}).text, R"(spec:
   template:
     spec:
       volumes:
@@ -116,4 +118,4 @@ TEST(Patch, TakesAFreeVolumeNameAndQuotesWhatYamlWouldMisread) {
 }
 
 }  // namespace
-}  // namespace oomless::kube
+}  // namespace oomless::launch::kube

@@ -19,8 +19,8 @@ Offer offer_for(const Option& option) {
   const std::string_view value = option.is_positional() ? option.name : option.placeholder;
   std::vector<std::string> words;
   if (option.name == "--engine") {
-    for (int kind = 0; kind <= static_cast<int>(engine::Kind::generic); ++kind) {
-      const std::string_view name = name_of(static_cast<engine::Kind>(kind));
+    for (const engine::Engine* engine : engine::all_engines()) {
+      const std::string_view name = engine->name();
       if (contains(option.help, name)) words.emplace_back(name);  // Not every verb takes all.
     }
   } else if (option.name == "--gpu") {

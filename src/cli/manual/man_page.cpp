@@ -17,7 +17,7 @@ Bad usage or bad input.
 The message names the file, the place and the cause.
 .SH ENVIRONMENT
 .TP
-.BR LLAMA_ARG_* ", " OLLAMA_* ", " VLLM_* ", " CUDA_VISIBLE_DEVICES
+.BR {}CUDA_VISIBLE_DEVICES
 Read as the engine reads them.
 .TP
 .BR HF_TOKEN ", " HF_HOME ", " HF_ENDPOINT ", " HF_HUB_OFFLINE
@@ -79,16 +79,20 @@ oomless, kubectl\-oomless \- {}
 .SH DESCRIPTION
 {}
 The engine is recognised from that command and its environment:
-llama.cpp, Ollama, vLLM, SGLang or Transformers.
+{}.
 .PP
 A \fISIZE\fR is written as 24GiB, 24 GB, 16Gi or 512M, and a \fITIME\fR as 30s or 5m.
 With \fB\-\-json\fR a verb prints one object on standard output;
 progress and warnings go to standard error.
 .SH VERBS
 )",
-                                 version, purpose, roff(grammar));
+                                 version, purpose, roff(grammar),
+                                 in_series(engine::list_engines(&engine::Traits::title), "or"));
   for (const Verb& verb : verbs) page += section_of(verb);
-  return page.append(closing_sections);
+  std::string variables;
+  for (const std::string& prefix : engine::list_engines(&engine::Traits::variable_prefix))
+    variables += prefix + R"(* ", " )";
+  return page + fmt::format(closing_sections, variables);
 }
 
 }  // namespace oomless::cli

@@ -2,8 +2,8 @@
 #include <memory>
 
 #include "base/text.h"
-#include "cli/envelope_setup.h"
 #include "cli/measure/comparison_report.h"
+#include "measure/envelope/setup.h"
 
 namespace oomless::cli {
 namespace {

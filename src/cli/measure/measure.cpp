@@ -10,7 +10,6 @@
 
 #include "base/quantity.h"
 #include "base/text.h"
-#include "cli/envelope_setup.h"
 #include "cli/machine_options.h"
 #include "cli/measure/comparison_report.h"
 #include "cli/measure/envelope_report.h"
@@ -19,6 +18,7 @@
 #include "engine/frontage.h"
 #include "engine/settings_list.h"
 #include "gateway/keys.h"
+#include "measure/envelope/setup.h"
 #include "model/hub/library.h"
 #include "platform/host/descriptor.h"
 #include "platform/host/files.h"

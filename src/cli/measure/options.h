@@ -6,7 +6,7 @@
 
 #include "cli/verb.h"
 #include "measure/search/session.h"
-#include "plan/manifest.h"
+#include "plan/launch_plan.h"
 
 namespace oomless::cli {
 

@@ -2,8 +2,8 @@
 
 #include "base/quantity.h"
 #include "base/text.h"
-#include "cli/envelope_setup.h"
 #include "gateway/keys.h"
+#include "measure/envelope/setup.h"
 
 namespace oomless::cli {
 namespace {

@@ -9,8 +9,8 @@
 #include "diagnose/signatures/programs.h"
 #include "engine/engines.h"
 #include "plan/gpus.h"
-#include "plan/manifest.h"
-#include "plan/scheduling.h"
+#include "plan/launch_plan.h"
+#include "plan/rollout.h"
 
 namespace oomless::diagnose {
 namespace {

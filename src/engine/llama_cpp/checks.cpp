@@ -36,7 +36,7 @@ void check_model(const model::GgufModel& model, Footprint& footprint) {
   const bool holds_tower = std::ranges::any_of(model.gguf.tensors, [](const model::Tensor& tensor) {
     return tensor.name.starts_with("v.");
   });
-  if (holds_tower || model.architecture.has(model::Architecture::ollama_only)) {
+  if (holds_tower || model.architecture.has(model::Architecture::foreign)) {
     footprint.refuse(
         "model_is_for_ollama",
         "This GGUF was converted by Ollama, in a form that llama-server does not load.");

@@ -1,11 +1,12 @@
 #pragma once
 
 #include "engine/command.h"
+#include "engine/engine.h"
 #include "engine/footprint.h"
-#include "engine/library.h"
 #include "engine/llama_cpp/memory/caches.h"
 #include "engine/llama_cpp/memory/placement.h"
 #include "engine/machine.h"
+#include "model/library.h"
 
 namespace oomless::engine::llama_cpp {
 

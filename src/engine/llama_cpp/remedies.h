@@ -2,9 +2,10 @@
 
 #include <vector>
 
+#include "engine/engine.h"
 #include "engine/footprint.h"
-#include "engine/library.h"
 #include "engine/remedy.h"
+#include "model/library.h"
 
 namespace oomless::engine::llama_cpp {
 

@@ -7,9 +7,10 @@
 
 #include "base/error.h"
 #include "base/units.h"
-#include "engine/library.h"
+#include "engine/engine.h"
 #include "engine/llama_cpp/arguments.h"
 #include "model/gguf/tensor_type.h"
+#include "model/library.h"
 
 namespace oomless::engine::llama_cpp {
 

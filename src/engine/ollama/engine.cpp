@@ -1,22 +1,147 @@
-#include "engine/engine.h"
+#include <algorithm>
 
+#include "base/text.h"
+#include "engine/bounds.h"
+#include "engine/listen_config.h"
 #include "engine/ollama/diagnostics.h"
+#include "engine/ollama/estimate.h"
 #include "engine/ollama/protocol.h"
+#include "engine/ollama/store.h"
+#include "engine/release.h"
+#include "engine/settings_list.h"
 
 namespace oomless::engine::ollama {
 namespace {
 
-class Named final : public Engine {
+constexpr Traits own_traits{
+    .name = "ollama",
+    .title = "Ollama",
+    .program = "ollama",
+    .image = "ollama",
+    .model_format = ModelFormat::stored,
+    .variable_prefix = "OLLAMA_",
+    .is_sized_by_variables = true,
+    .loads_on_first_request = true,
+    .health_path = "/",
+};
+
+/// `OLLAMA_HOST` is `[SCHEME://][HOST][:PORT]`.
+Result<ListenConfig> read_host_variable(const Command& command) {
+  const std::string given = command.variable("OLLAMA_HOST").value_or("");
+  std::string_view host = trim(given);
+  std::string_view port =
+      host.starts_with("http://") ? "80" : (host.starts_with("https://") ? "443" : "11434");
+  if (contains(host, "://")) host.remove_prefix(host.find("://") + 3);
+  host = host.substr(0, host.find('/'));
+  const bool hparse_port =
+      host.starts_with('[') ? !host.ends_with(']') : std::ranges::count(host, ':') == 1;
+  if (hparse_port) {
+    port = host.substr(host.rfind(':') + 1);
+    host = host.substr(0, host.rfind(':'));
+  }
+  if (host.starts_with('[')) host = host.substr(1, host.size() - 2);
+  const std::string_view unnamed = hparse_port ? "0.0.0.0" : "127.0.0.1";
+  const std::uint16_t number = TRY(at("OLLAMA_HOST", parse_port(port)));
+  return ListenConfig{std::string(host.empty() ? unnamed : host), number};
+}
+
+class Ollama final : public Engine {
  public:
-  std::string_view name() const override { return "ollama"; }
+  Ollama() : Engine(own_traits) {}
+
   const EngineProtocol& protocol() const override { return ollama::protocol(); }
   const Diagnostics& diagnostics() const override { return ollama::diagnostics(); }
+
+  bool starts_server(const Command& command) const override {
+    return !command.arguments.empty() && command.arguments.front() == "serve";
+  }
+
+  Result<Words> command_for(const BareModel& model) const override {
+    if (model.is_path) return fail("Ollama runs a model of its store, not a file");
+    return Words{"ollama", "run", model.name};
+  }
+
+  Result<Environment> settings(const Command& command, Library& /*library*/) const override {
+    Environment all = variables_with_prefix(command, "ollama_");
+    // Its address and its folder say nothing about what it carries.
+    std::erase_if(all, [](const auto& entry) {
+      return is_one_of(lower(entry.first), {"ollama_host", "ollama_models"});
+    });
+    return all;
+  }
+
+  Result<Command> with_flag(Command /*command*/, const std::string& flag,
+                            const std::string& /*value*/) const override {
+    return fail("{}: Ollama's settings are variables, such as OLLAMA_KV_CACHE_TYPE",
+                in_quotes(flag));
+  }
+
+  Result<Footprint> estimate(const Command& command, const Machine& machine,
+                             Library& library) const override {
+    return ollama::estimate(command, machine, library);
+  }
+
+  std::vector<Remedy> remedies(const Command& command, const Footprint& footprint,
+                               const Machine& /*machine*/, Library& library) const override {
+    return ollama::remedies(command, footprint, library);
+  }
+
+  std::optional<Finding> check_release(std::string_view release) const override {
+    return check_is_release(known_release, release);
+  }
+
+  void set_load(Command& command, const Load& load) const override {
+    command.set_variable("OLLAMA_CONTEXT_LENGTH", std::to_string(load.context.value));
+    command.set_variable("OLLAMA_NUM_PARALLEL", std::to_string(load.users));
+  }
+
+  const model::ModelStore* store() const override { return &ollama::store(); }
+
+  std::string model_pulled_by(std::span<const std::string> words) const override {
+    const bool pulls =
+        words.size() > 2 && is_program(base_name(words[0])) && is_one_of(words[1], {"pull", "run"});
+    return pulls ? words[2] : "";
+  }
+
+  Words image_command(std::string_view /*tag*/, Words arguments,
+                      bool /*is_official*/) const override {
+    if (arguments.empty()) arguments = {"serve"};
+    arguments.insert(arguments.begin(), "ollama");
+    return arguments;
+  }
+
+  Result<ListenConfig> listen_config(const Command& command, Library& /*library*/) const override {
+    if (command.arguments.empty() || !is_one_of(command.arguments.front(), {"serve", "start"}))
+      return fail("only `ollama serve` can be wrapped");
+    return read_host_variable(command);
+  }
+
+  std::string named_host(const Command& command) const override {
+    return command.variable("OLLAMA_HOST").value_or("");
+  }
+
+  Command moved_to_port(Command command, std::uint16_t port) const override {
+    command.set_variable("OLLAMA_HOST", fmt::format("127.0.0.1:{}", port));
+    return command;
+  }
+
+  /// Nothing is added. Its API reports neither variable, so the gateway learns them here.
+  Result<BoundedCommand> bounded(Command command, const FitCheck& /*check*/,
+                                 Library& /*library*/) const override {
+    const auto number = [&](std::string_view name) {
+      return parse_number<std::uint32_t>(trim(command.variable(name).value_or(""))).value_or(0);
+    };
+    PlannedCapacity capacity{.slots = std::max(number("OLLAMA_NUM_PARALLEL"), 1U)};
+    if (const std::uint32_t context = number("OLLAMA_CONTEXT_LENGTH"))
+      capacity.window = Tokens{context};
+    return BoundedCommand{.command = std::move(command), .capacity = capacity};
+  }
 };
 
 }  // namespace
 
 const Engine& instance() {
-  static const Named one;
+  static const Ollama one;
   return one;
 }
 

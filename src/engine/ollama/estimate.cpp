@@ -9,6 +9,7 @@
 #include "engine/llama_cpp/memory/fitting.h"
 #include "engine/llama_cpp/memory/growth.h"
 #include "engine/llama_cpp/memory/runtime.h"
+#include "engine/ollama/store.h"
 
 namespace oomless::engine::ollama {
 namespace {
@@ -45,7 +46,7 @@ Result<std::string> choose_model(const Command& command, Library& library, Footp
          "the ones that are set here."});
     return name;
   }
-  const std::vector<std::string> names = library.stored_names();
+  const std::vector<std::string> names = library.stored_names(store());
   if (names.empty()) return fail("Ollama's store has no model: pull one, or name one with --model");
   if (names.size() > 1) {
     footprint.findings.push_back({"largest_stored_model", Severity::note,
@@ -133,7 +134,7 @@ Result<Footprint> estimate(const Command& command, const Machine& machine, Libra
   Footprint footprint(machine.gpus.size());
   footprint.engine = fmt::format("Ollama {}", known_release);
   const StoredModel stored =
-      TRY(library.stored_model(TRY(choose_model(command, library, footprint))));
+      TRY(library.stored_model(store(), TRY(choose_model(command, library, footprint))));
   const model::GgufModel& model = *TRY(library.model(stored.weights, {}));
   const Run run = TRY(resolve(command, stored, model, machine));
   const llama_cpp::Settings& settings = run.settings;
@@ -199,7 +200,7 @@ std::vector<Remedy> remedies(const Command& command, const Footprint& footprint,
     };
   }
   const std::string family = name.substr(0, name.find(':')) + ":";
-  std::vector<std::string> tags = library.stored_names();
+  std::vector<std::string> tags = library.stored_names(store());
   std::erase_if(tags, [&](const std::string& other) { return !other.starts_with(family); });
   const auto swap = [name](Command& changed, const std::string& other) {
     std::ranges::replace(changed.arguments, name, other);

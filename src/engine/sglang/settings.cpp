@@ -5,6 +5,7 @@
 
 #include "base/quantity.h"
 #include "base/text.h"
+#include "engine/release.h"
 
 namespace oomless::engine::sglang {
 namespace {
@@ -205,9 +206,8 @@ Result<> read_extras(Flags& flags, Library& library, Settings& settings, Footpri
 Result<std::optional<Settings>> read_settings(const Command& command, const Machine& machine,
                                               Library& library, Footprint& footprint) {
   Flags flags = TRY(Flags::read(command, aliases, library));
-  Settings settings{.release =
-                        torch::parse_release(command.assumed.release).value_or(newest_known)};
-  footprint.engine = "SGLang " + torch::format_release(settings.release);
+  Settings settings{.release = parse_release(command.assumed.release).value_or(newest_known)};
+  footprint.engine = "SGLang " + format_release(settings.release);
   const std::string own = flags.text("model-path").value_or(flags.positional());
   const std::string overrides = TRY(flags.object("json-model-override-args"));
   const CheckpointName name{command.assumed.model.empty() ? own : command.assumed.model,

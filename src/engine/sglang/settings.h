@@ -6,7 +6,7 @@
 
 namespace oomless::engine::sglang {
 
-// Releases, as `torch::parse_release` numbers them, from which a rule holds.
+// Releases, as `parse_release` numbers them, from which a rule holds.
 inline constexpr int oldest_known = 200;
 inline constexpr int reserves_by_batch = 407;
 inline constexpr int splits_windows = 500;

@@ -255,21 +255,4 @@ void set_flag(Command& command, std::string_view aliases, std::string_view name,
   if (!value.empty()) words.push_back(value);
 }
 
-std::optional<int> parse_release(std::string_view text) {
-  if (text.starts_with('v')) text.remove_prefix(1);
-  std::vector<std::string_view> parts = split(text, '.');
-  parts.resize(3);
-  int release = 0;
-  for (const std::string_view part : parts) {
-    const auto number =
-        parse_number<std::uint8_t>(part.substr(0, part.find_first_not_of("0123456789")));
-    release = release * 100 + std::min<int>(number.value_or(0), 99);
-  }
-  return release > 100 ? std::optional(release) : std::nullopt;
-}
-
-std::string format_release(int release) {
-  return fmt::format("{}.{}", release / 10000, release / 100 % 100);
-}
-
 }  // namespace oomless::engine::torch

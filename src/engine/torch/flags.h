@@ -7,7 +7,8 @@
 #include <vector>
 
 #include "engine/command.h"
-#include "engine/library.h"
+#include "engine/engine.h"
+#include "model/library.h"
 
 namespace oomless::engine::torch {
 
@@ -68,11 +69,5 @@ void set_flag(Command& command, std::string_view aliases, std::string_view name,
 
 void remove_flag(Command& command, std::string_view aliases, std::string_view name,
                  bool has_a_value = true);
-
-/// `0.19.2rc1` as 1902, and `1.0` as 10000. Nothing for a build from source, which says no release.
-[[nodiscard]] std::optional<int> parse_release(std::string_view text);
-
-/// 1902 as `0.19`.
-[[nodiscard]] std::string format_release(int release);
 
 }  // namespace oomless::engine::torch

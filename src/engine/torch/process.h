@@ -4,10 +4,11 @@
 
 #include <string>
 
+#include "engine/engine.h"
 #include "engine/footprint.h"
-#include "engine/library.h"
 #include "engine/torch/flags.h"
 #include "engine/torch/sharding.h"
+#include "model/library.h"
 
 namespace oomless::engine::torch {
 

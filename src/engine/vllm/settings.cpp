@@ -5,6 +5,7 @@
 #include "base/json_text.h"
 #include "base/quantity.h"
 #include "base/text.h"
+#include "engine/release.h"
 
 namespace oomless::engine::vllm {
 namespace {
@@ -211,10 +212,9 @@ Result<CheckpointName> name_model(Flags& flags, const Command& command) {
 Result<std::optional<Settings>> read_settings(const Command& command, const Machine& machine,
                                               Library& library, Footprint& footprint) {
   Flags flags = TRY(Flags::read(command, aliases, library));
-  Settings settings{
-      .release = torch::parse_release(command.assumed.release).value_or(assumed_release),
-      .warm_compile_cache = command.assumed.warm_compile_cache};
-  footprint.engine = "vLLM " + torch::format_release(settings.release);
+  Settings settings{.release = parse_release(command.assumed.release).value_or(assumed_release),
+                    .warm_compile_cache = command.assumed.warm_compile_cache};
+  footprint.engine = "vLLM " + format_release(settings.release);
   if (settings.release < reads_false_in_config) {
     if (const std::vector<std::string> names = flags.drop_false_of_config(); !names.empty()) {
       footprint.findings.push_back(

@@ -7,7 +7,7 @@
 
 namespace oomless::engine::vllm {
 
-// Releases, as `torch::parse_release` numbers them, from which a rule holds.
+// Releases, as `parse_release` numbers them, from which a rule holds.
 inline constexpr int oldest_known = 800;
 inline constexpr int checks_free_memory = 901;
 inline constexpr int groups_layers_by_kind = 901;

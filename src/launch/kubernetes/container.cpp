@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "launch/kubernetes/quantity.h"
 
-namespace oomless::kube {
+namespace oomless::launch::kube {
 namespace {
 
 Result<std::optional<std::uint64_t>> quantity_in(const Node& node) {
@@ -125,14 +125,13 @@ Result<> read_resources(const Node& resources, Container& container) {
 
 Result<std::optional<Probe>> read_probe(const Node& node, const Node& ports) {
   if (TRY(node.fields()).empty()) return std::nullopt;
-  Probe probe;
-  for (const char* handler : {"httpGet", "tcpSocket", "exec", "grpc"}) {
-    if (node[handler]) probe.handler = handler;
+  std::optional<std::size_t> handler;
+  for (std::size_t i = 0; i < probe_keys.size(); ++i) {
+    if (node[probe_keys.at(i)]) handler = i;
   }
-  if (probe.handler.empty()) {
-    return fail("{}: a probe needs httpGet, tcpSocket, exec or grpc", node.place());
-  }
-  const Node action = node[probe.handler];
+  if (!handler) return fail("{}: a probe needs httpGet, tcpSocket, exec or grpc", node.place());
+  Probe probe{static_cast<Probe::Handler>(*handler)};
+  const Node action = node[probe_keys.at(*handler)];
   probe.target = action["path"].text() + join(TRY(action["command"].words()), " ");
   std::string port = action["port"].text();
   for (const Node& named : TRY(ports.items())) {
@@ -191,13 +190,6 @@ Result<> read_mounts(const Node& mounts, const Node& pod, const ConfigMaps& conf
 
 }  // namespace
 
-Image read_image(std::string_view reference) {
-  reference = reference.substr(0, reference.find('@'));
-  const std::size_t colon = reference.find(':', reference.size() - base_name(reference).size());
-  if (colon == std::string_view::npos) return {std::string(reference)};
-  return {std::string(reference.substr(0, colon)), std::string(reference.substr(colon + 1))};
-}
-
 Result<Container> read_container(const Node& container, const Node& pod,
                                  const ConfigMaps& config_maps) {
   Container read{.name = container["name"].text(), .line = container.line()};
@@ -219,4 +211,4 @@ Result<Container> read_container(const Node& container, const Node& pod,
   return read;
 }
 
-}  // namespace oomless::kube
+}  // namespace oomless::launch::kube

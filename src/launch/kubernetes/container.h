@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -8,37 +9,15 @@
 
 #include "base/units.h"
 #include "base/yaml.h"
-#include "launch/kubernetes/variables.h"
+#include "launch/container.h"
+#include "launch/image.h"
+#include "launch/variables.h"
 
-namespace oomless::kube {
+namespace oomless::launch::kube {
 
+using launch::Amount;      // TRANSITIONAL
+using launch::read_image;  // TRANSITIONAL
 using yaml::Node;
-
-struct Image {
-  std::string repository;
-  std::string tag;  ///< Empty where there is none, or only a digest.
-};
-
-[[nodiscard]] Image read_image(std::string_view reference);
-
-struct Probe {
-  std::string handler;  ///< `httpGet`, `tcpSocket`, `exec` or `grpc`.
-  std::string target;   ///< The path, or the command's words.
-  std::optional<std::uint16_t> port;
-  std::uint64_t initial_delay_s = 0;
-  std::uint64_t period_s = 0;
-  std::uint64_t failure_threshold = 0;
-
-  /// When the kubelet gives up on a probe that never succeeds, at the earliest.
-  [[nodiscard]] std::uint64_t patience_s() const {
-    return initial_delay_s + period_s * (failure_threshold - 1);
-  }
-};
-
-struct Amount {
-  Bytes size;
-  std::string spelling;
-};
 
 /// What is at /dev/shm.
 struct SharedMemory {
@@ -71,6 +50,9 @@ struct Container {
   std::optional<Probe> readiness;
 };
 
+/// The key that each `Probe::Handler` has in a manifest.
+inline constexpr std::array<const char*, 4> probe_keys{"httpGet", "tcpSocket", "exec", "grpc"};
+
 /// The `data` of a namespace's ConfigMaps, by name.
 using ConfigMaps = std::map<std::string, Node, std::less<>>;
 
@@ -78,4 +60,8 @@ using ConfigMaps = std::map<std::string, Node, std::less<>>;
 [[nodiscard]] Result<Container> read_container(const Node& container, const Node& pod,
                                                const ConfigMaps& config_maps);
 
-}  // namespace oomless::kube
+}  // namespace oomless::launch::kube
+
+namespace oomless {
+namespace kube = launch::kube;
+}  // namespace oomless

@@ -7,21 +7,22 @@
 #include "base/text.h"
 #include "launch/kubernetes/quantity.h"
 
-namespace oomless::kube {
+namespace oomless::launch::kube {
 namespace {
 
 using Json = nlohmann::ordered_json;
 
-bool changes_something(const ContainerChange& change) {
+bool changes_something(const Edits& change) {
   return change.memory || change.shared_memory || change.startup || change.liveness ||
          change.readiness;
 }
 
-Json probe_json(const ProbeChange& change, const std::optional<Probe>& before) {
+Json probe_json(const ProbeEdit& change, const std::optional<Probe>& before) {
   Json json = Json::object();
   if (const auto& check = change.check) {
     // A probe has one handler, and null removes the old one.
-    if (before && before->handler != "httpGet") json[before->handler] = nullptr;
+    if (before && before->handler != Probe::Handler::http)
+      json[probe_keys.at(static_cast<std::size_t>(before->handler))] = nullptr;
     json["httpGet"] = {{"path", check->path}, {"port", check->port}};
     if (check->uses_tls) json["httpGet"]["scheme"] = "HTTPS";
   }
@@ -31,8 +32,8 @@ Json probe_json(const ProbeChange& change, const std::optional<Probe>& before) {
   return json;
 }
 
-void change_container(const ContainerChange& change, std::vector<std::string>& volumes, Json& pod) {
-  const Container& before = *change.container;
+void change_container(const Container& before, const Edits& change,
+                      std::vector<std::string>& volumes, Json& pod) {
   Json json{{"name", before.name}};
   if (change.memory) {
     for (const char* bound : {"requests", "limits"}) {
@@ -56,21 +57,23 @@ void change_container(const ContainerChange& change, std::vector<std::string>& v
   pod[before.role == Container::Role::main ? "containers" : "initContainers"].push_back(json);
 }
 
-Json patch_json(const Patch& patch, const Workload& workload) {
+Json patch_json(const Workload& workload, std::span<const Edits> edits) {
+  RolloutEdit rollout = RolloutEdit::none;
+  for (const Edits& change : edits) rollout = std::max(rollout, change.rollout);
   Json json = Json::object();
   const char* strategy = workload.kind == "DaemonSet" ? "updateStrategy" : "strategy";
-  if (patch.strategy == Patch::Strategy::recreate) {
+  if (rollout == RolloutEdit::recreate) {
     json["spec"][strategy] = {{"type", "Recreate"}, {"rollingUpdate", nullptr}};
-  } else if (patch.strategy == Patch::Strategy::no_surge) {
+  } else if (rollout == RolloutEdit::no_surge) {
     json["spec"][strategy] = {{"type", "RollingUpdate"},
                               {"rollingUpdate", {{"maxSurge", 0}, {"maxUnavailable", 1}}}};
   }
   std::vector<std::string> volumes = workload.volumes;
-  for (const ContainerChange& change : patch.containers) {
+  for (const Edits& change : edits) {
     if (!changes_something(change)) continue;
     Json* pod = &json;
     for (const std::string& key : workload.path_to_pod()) pod = &(*pod)[key];
-    change_container(change, volumes, *pod);
+    change_container(workload.containers.at(change.part), change, volumes, *pod);
   }
   return json;
 }
@@ -102,21 +105,26 @@ void write_yaml(const Json& map, std::string lead, std::string& out) {
   }
 }
 
+std::string how_to_apply(const Workload& workload) {
+  std::vector<std::string> command{"kubectl", "patch", lower(workload.kind), workload.name};
+  if (!workload.name_space.empty()) command.insert(command.end(), {"-n", workload.name_space});
+  if (!workload.is_mutable()) command = {"kubectl", "patch", "--local", "-o", "yaml", "-f", "FILE"};
+  command.insert(command.end(), {"--patch-file", "patch.yaml"});
+  const std::string lead =
+      workload.is_mutable()
+          ? "Apply it with"
+          : fmt::format("A {} cannot be changed in place. Create it anew from the output of",
+                        workload.kind);
+  return fmt::format("{}:\n  {}\n", lead, printable(shell_join(command)));
+}
+
 }  // namespace
 
-bool Patch::is_empty() const {
-  return strategy == Strategy::unchanged && std::ranges::none_of(containers, changes_something);
+Patch make_patch(const Workload& workload, std::span<const Edits> edits) {
+  const Json json = patch_json(workload, edits);
+  Patch patch{json.empty(), json.empty() ? "{}\n" : "", dumped(json), how_to_apply(workload)};
+  write_yaml(json, "", patch.text);
+  return patch;
 }
 
-std::string to_json(const Patch& patch, const Workload& workload) {
-  return dumped(patch_json(patch, workload));
-}
-
-std::string to_yaml(const Patch& patch, const Workload& workload) {
-  if (patch.is_empty()) return "{}\n";
-  std::string text;
-  write_yaml(patch_json(patch, workload), "", text);
-  return text;
-}
-
-}  // namespace oomless::kube
+}  // namespace oomless::launch::kube

@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 
-namespace oomless::kube {
+namespace oomless::launch::kube {
 namespace {
 
 constexpr std::size_t max_quantity_length = 64;
@@ -71,4 +71,4 @@ std::string format_quantity(Bytes size) {
   return count % 1024 == 0 ? fmt::format("{}Gi", count / 1024) : fmt::format("{}Mi", count);
 }
 
-}  // namespace oomless::kube
+}  // namespace oomless::launch::kube

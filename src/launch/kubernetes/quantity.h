@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/units.h"
 
-namespace oomless::kube {
+namespace oomless::launch::kube {
 
 /// Reads `16Gi`, `1.5G`, `1e9` or `500m` by Kubernetes' rules: a fraction is rounded up, and `m`
 /// is a thousandth, so that `128m` of memory is one byte.
@@ -16,4 +16,8 @@ namespace oomless::kube {
 /// Rounded up to whole MiB, and spelled as the API server would store it: `1536Mi`, `2Gi`.
 [[nodiscard]] std::string format_quantity(Bytes size);
 
-}  // namespace oomless::kube
+}  // namespace oomless::launch::kube
+
+namespace oomless {
+namespace kube = launch::kube;
+}  // namespace oomless

@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 
-namespace oomless::kube {
+namespace oomless::launch::kube {
 namespace {
 
 using Role = Container::Role;
@@ -208,4 +208,4 @@ Result<std::vector<Workload>> read_workloads(const std::string& text) {
   return workloads;
 }
 
-}  // namespace oomless::kube
+}  // namespace oomless::launch::kube

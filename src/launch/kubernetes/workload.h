@@ -7,13 +7,7 @@
 
 #include "launch/kubernetes/container.h"
 
-namespace oomless::kube {
-
-/// How pods are replaced, in pods: the defaults are applied, and percentages rounded.
-struct Rollout {
-  std::uint64_t surge = 0;
-  std::uint64_t unavailable = 0;
-};
+namespace oomless::launch::kube {
 
 /// A pod, or something that makes pods.
 struct Workload {
@@ -50,4 +44,4 @@ struct Workload {
 /// is there too is left out. Fails if there is none; other errors start with the line.
 [[nodiscard]] Result<std::vector<Workload>> read_workloads(const std::string& text);
 
-}  // namespace oomless::kube
+}  // namespace oomless::launch::kube

@@ -61,10 +61,10 @@ constexpr auto architectures = std::to_array<Architecture>({
     {"dream llada llada-moe rnd1", A::no_cache},
 
     // The names that Ollama's own converter gives.
-    {"deepseekocr glmocr qwen25vl", A::ollama_only},
-    {"glm4moelite", A::ollama_only | A::latent},
-    {"gptoss", A::ollama_only, attention, periodic, 2},
-    {"olmo3", A::ollama_only, attention, listed},
+    {"deepseekocr glmocr qwen25vl", A::foreign},
+    {"glm4moelite", A::foreign | A::latent},
+    {"gptoss", A::foreign, attention, periodic, 2},
+    {"olmo3", A::foreign, attention, listed},
 });
 
 }  // namespace

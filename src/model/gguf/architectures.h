@@ -38,7 +38,8 @@ struct Architecture {
     skips_ahead_layers = 1U << 6U,   ///< Multi-token-prediction layers are not loaded.
     caches_ahead_layers = 1U << 7U,  ///< They get a KV cache all the same.
     loads_ahead_layers = 1U << 8U,
-    ollama_only = 1U << 9U,
+    foreign =
+        1U << 9U,  ///< Written by another converter, and not loaded by the GGUF reference engine.
     has_encoder = 1U << 10U,  ///< Beside its decoder.
     copies_logits = 1U << 11U,
   };

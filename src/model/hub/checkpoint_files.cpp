@@ -5,6 +5,7 @@
 #include <future>
 #include <set>
 
+#include "base/encoding.h"
 #include "base/input.h"
 #include "base/json_text.h"
 #include "base/quantity.h"
@@ -127,7 +128,7 @@ Result<model::Checkpoint> read_folder(const Folder& folder, std::string_view con
   return checkpoint;
 }
 
-Result<model::Checkpoint> read_local(const engine::CheckpointName& name, bool is_folder) {
+Result<model::Checkpoint> read_local(const model::CheckpointName& name, bool is_folder) {
   const std::string root = is_folder ? name.name + "/" : std::string(folder_of(name.name));
   Folder folder{.opener = [&] {
     return [&](const std::string& file) { return host::open_file(root + file); };
@@ -139,8 +140,8 @@ Result<model::Checkpoint> read_local(const engine::CheckpointName& name, bool is
   return read_folder(folder, base_name(name.name), name.overrides);
 }
 
-Result<model::Checkpoint> read_repository(const engine::CheckpointName& name,
-                                          const engine::Environment& environment) {
+Result<model::Checkpoint> read_repository(const model::CheckpointName& name,
+                                          const Environment& environment) {
   Folder folder{.opener = [&] {
     return [&, hub = std::make_shared<HuggingFace>(environment, name.revision)](
                const std::string& file) { return hub->open(name.name, file); };
@@ -152,8 +153,8 @@ Result<model::Checkpoint> read_repository(const engine::CheckpointName& name,
 
 }  // namespace
 
-Result<model::Checkpoint> read_checkpoint(const engine::CheckpointName& name,
-                                          const engine::Environment& environment) {
+Result<model::Checkpoint> read_checkpoint(const model::CheckpointName& name,
+                                          const Environment& environment) {
   std::error_code error;
   if (std::filesystem::exists(name.name, error)) {
     return at(printable(name.name),

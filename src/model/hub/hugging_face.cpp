@@ -14,7 +14,7 @@ constexpr Bytes max_listing_page = mebibytes(16);
 constexpr std::size_t max_listing_pages = 100;
 
 /// The first of `names` that is set and not empty, with its ending added.
-std::string first_of(const engine::Environment& environment,
+std::string first_of(const Environment& environment,
                      std::initializer_list<std::pair<std::string_view, std::string_view>> names) {
   for (const auto& [name, ending] : names) {
     const auto found = environment.find(name);
@@ -24,13 +24,13 @@ std::string first_of(const engine::Environment& environment,
   return {};
 }
 
-std::string home_of(const engine::Environment& environment) {
+std::string home_of(const Environment& environment) {
   return first_of(
       environment,
       {{"HF_HOME", ""}, {"XDG_CACHE_HOME", "/huggingface"}, {"HOME", "/.cache/huggingface"}});
 }
 
-std::string token_of(const engine::Environment& environment) {
+std::string token_of(const Environment& environment) {
   std::string token = first_of(environment, {{"HF_TOKEN", ""}, {"HUGGING_FACE_HUB_TOKEN", ""}});
   std::string file = first_of(environment, {{"HF_TOKEN_PATH", ""}});
   if (file.empty()) file = home_of(environment) + "/token";
@@ -67,7 +67,7 @@ std::string next_page(const net::Head& head) {
 
 }  // namespace
 
-HuggingFace::HuggingFace(const engine::Environment& environment, const std::string& revision)
+HuggingFace::HuggingFace(const Environment& environment, const std::string& revision)
     : revision_(revision.empty() ? "main" : revision),
       endpoint_(first_of(environment, {{"MODEL_ENDPOINT", ""}, {"HF_ENDPOINT", ""}})),
       cache_(first_of(environment,

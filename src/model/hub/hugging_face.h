@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "base/byte_source.h"
+#include "base/environment.h"
 #include "base/units.h"
-#include "engine/command.h"
 #include "platform/net/fetcher.h"
 
 namespace oomless::hub {
@@ -21,7 +21,7 @@ struct ListedFile {
 class HuggingFace {
  public:
   /// `revision` is a branch, a tag or a commit, or empty for `main`.
-  explicit HuggingFace(const engine::Environment& environment, const std::string& revision = "");
+  explicit HuggingFace(const Environment& environment, const std::string& revision = "");
 
   /// The files of `owner/name`: from the Hub, or from the cache where that cannot be asked.
   [[nodiscard]] Result<const std::vector<ListedFile>*> list(const std::string& repository);

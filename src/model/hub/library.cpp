@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "engine/llama_cpp/arguments.h"
 #include "model/hub/checkpoint_files.h"
 #include "model/hub/gguf_choice.h"
 #include "platform/host/files.h"
@@ -11,22 +10,12 @@
 namespace oomless::hub {
 namespace {
 
-using engine::Location;
+using model::Location;
 
 /// `qwen3` of `models/Qwen3-8B-Q4_K_M.gguf`.
 std::string family_of(std::string_view path) {
   const std::string_view name = base_name(path);
   return lower(name.substr(0, name.find_first_of("-_.")));
-}
-
-/// With llama-server's own flags for the token and for offline mode applied.
-engine::Environment environment_of(const engine::Command& command) {
-  engine::Environment environment = command.environment;
-  const auto arguments = engine::llama_cpp::Arguments::read(command);
-  if (command.kind != engine::Kind::llama_cpp || !arguments) return environment;
-  if (const auto token = arguments->text("--hf-token")) environment["HF_TOKEN"] = *token;
-  if (arguments->enabled("--offline")) environment["LLAMA_OFFLINE"] = "1";
-  return environment;
 }
 
 Result<> override_key(std::string_view rule, model::Gguf& gguf) {
@@ -57,8 +46,8 @@ Result<const T*> address_of(const Result<T>& kept) {
 
 }  // namespace
 
-Library::Library(const engine::Command& command)
-    : environment_(environment_of(command)), hub_(environment_) {}
+Library::Library(Environment environment)
+    : files_(std::move(environment)), hub_(files_.environment()) {}
 
 Result<Location> Library::pinned(const Location& location) {
   if (location.kind != Location::Kind::hub) return location;
@@ -97,8 +86,9 @@ Result<const model::GgufModel*> Library::model(const Location& location,
   return address_of(kept->second);
 }
 
-Result<const model::Checkpoint*> Library::checkpoint(const engine::CheckpointName& name) {
-  if (!checkpoints_.contains(name)) checkpoints_.emplace(name, read_checkpoint(name, environment_));
+Result<const model::Checkpoint*> Library::checkpoint(const model::CheckpointName& name) {
+  if (!checkpoints_.contains(name))
+    checkpoints_.emplace(name, read_checkpoint(name, files_.environment()));
   return address_of(checkpoints_.at(name));
 }
 
@@ -151,16 +141,18 @@ std::vector<Location> Library::smaller_than(const Location& location) {
   return smaller;
 }
 
-Result<engine::StoredModel> Library::stored_model(const std::string& name) {
-  if (stored_.contains(name)) return stored_.at(name);
-  Result<engine::StoredModel> stored = OllamaStore(environment_).find(name);
+Result<model::StoredModel> Library::stored_model(const model::ModelStore& store,
+                                                 const std::string& name) {
+  const std::pair key(&store, name);
+  if (stored_.contains(key)) return stored_.at(key);
+  Result<model::StoredModel> stored = store.find(files_, name);
   if (stored && !stored->projector) stored->projector = projector_of(stored->weights);
-  return stored_.emplace(name, std::move(stored)).first->second;
+  return stored_.emplace(key, std::move(stored)).first->second;
 }
 
-std::vector<std::string> Library::stored_names() {
-  if (!stored_names_) stored_names_ = OllamaStore(environment_).names();
-  return *stored_names_;
+std::vector<std::string> Library::stored_names(const model::ModelStore& store) {
+  if (!stored_names_.contains(&store)) stored_names_[&store] = store.names(files_);
+  return stored_names_.at(&store);
 }
 
 }  // namespace oomless::hub

@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/encoding.h"
 #include "base/input.h"
 #include "base/quantity.h"
 #include "base/text.h"

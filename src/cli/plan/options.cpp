@@ -1,0 +1,84 @@
+#include "cli/plan/options.h"
+
+#include "base/text.h"
+#include "measure/envelope/setup.h"
+
+namespace oomless::cli {
+namespace {
+
+Result<bool> as_warmth(std::string_view text) {
+  if (is_one_of(text, {"cold", "warm"})) return text == "warm";
+  return fail("{} is neither cold nor warm", in_quotes(text));
+}
+
+Result<Environment> as_keywords(std::string_view text) {
+  Environment keywords;
+  for (const std::string_view pair : split(text, ',')) {
+    const std::size_t equals = pair.find('=');
+    if (equals == std::string_view::npos) return fail("{} is not KEY=VALUE", in_quotes(pair));
+    keywords[std::string(trim(pair.substr(0, equals)))] = trim(pair.substr(equals + 1));
+  }
+  return keywords;
+}
+
+bool has_store(const engine::Engine& engine) { return engine.store() != nullptr; }
+
+}  // namespace
+
+std::vector<Option> PlanOptions::options() {
+  using engine::list_engines;
+  using engine::Traits;
+  std::vector<Option> all{
+      {"MODEL", "TEXT",
+       "A built-in name, a folder, a config.json, a GGUF, OWNER/REPO on the Hub, or a name of " +
+           in_series(list_engines(&Traits::title, has_store), "or") + "'s",
+       into(command.model, as_text)},
+      {"--engine", "NAME",
+       in_series(list_engines(&Traits::name, engine::is_specific), "or") +
+           ". Default: by the command or the model",
+       into(command.engine, engine::find_engine)},
+      {"--engine-version", "V", "The engine's release, such as b9222 or 0.19.0",
+       into(command.assumed.release, as_text)},
+      {"--model", "MODEL", "Plan this model in place of the command's own",
+       into(command.assumed.model, as_text)},
+      {"--compile-cache", "cold|warm", "The state of vLLM's compile cache. Default: cold",
+       into(command.assumed.warm_compile_cache, as_warmth)},
+      {"--context", "N", "Set the command up for requests of this many tokens, such as 8192 or 32K",
+       into(command.context, as_tokens)},
+      {"--concurrency", "N", "With --context: how many such requests run at once. Default: 1",
+       into(command.concurrency, as_positive_count)},
+      {"--with", "KEY=VALUE,...",
+       "For " + in_series(list_engines(&Traits::title, &Traits::takes_keywords), "and") +
+           ": device_map, cache_implementation, nbits, logits_to_keep",
+       into(command.assumed.keywords, as_keywords)},
+  };
+  for (Option& option : machine.options()) all.push_back(std::move(option));
+  all.insert(
+      all.end(),
+      {
+          {"-f,--file", "FILE", "A Kubernetes manifest, or - for standard input",
+           into(file, as_text)},
+          {"--workload", "NAME", "With -f: only this one, as NAME, KIND/NAME or NAMESPACE/NAME",
+           into(workload, as_text)},
+          {"--cluster-gpus", "N", "With -f: the GPUs that the workload can be scheduled on",
+           into(cluster_gpus, as_count)},
+          {"--margin", "SIZE|N%", "With -f: what the patch adds to the peak. Default: 10%",
+           into(margin, plan::parse_margin)},
+          {"--patch", "", "With -f: print only the patch, for kubectl patch --patch-file",
+           into(patch, as_switch)},
+          {"--any-gpu", "", "Say which GPUs and settings carry the command, in place of a plan",
+           into(any_gpu, as_switch)},
+          {"--overlap", "", "Plan a second replica on the same devices, as in a rollout",
+           into(overlap, as_switch)},
+          {"--envelope", "FILE",
+           "Use what `measure` found, in place of estimates: envelope.json, or its folder",
+           into(envelope, envelope::read_envelope)},
+          {"--list", "", "Show the built-in models and GPUs", into(list, as_switch)},
+          {"--explain", "", "Show the arithmetic behind each figure", into(explain, as_switch)},
+          {"--strict", "", "Exit with 1 for `tight` too", into(strict, as_switch)},
+          {"--json", "", "Print one JSON object", into(json, as_switch)},
+      });
+  return all;
+}
+
+}  // namespace oomless::cli

@@ -1,0 +1,64 @@
+#include "engine/estimate.h"
+
+#include "base/quantity.h"
+#include "base/text.h"
+#include "engine/release.h"
+
+namespace oomless::engine {
+
+Result<Footprint> estimate(const Command& command, const Machine& machine, Library& library) {
+  Footprint footprint = TRY(command.engine->estimate(command, machine, library));
+  const std::optional<Load>& load = command.assumed.load;
+  const Capacity& capacity = footprint.capacity;
+  if (load && capacity.kv_tokens > Tokens{} &&
+      (capacity.kv_tokens < load->context * load->users || capacity.max_sequences < load->users ||
+       capacity.max_context < load->context)) {
+    footprint.refuse(
+        "load_does_not_fit",
+        fmt::format("The load is {} x {} tokens, and the engine holds {} in all, {} in "
+                    "one request, and {} at once.",
+                    load->users, format_count(load->context.value),
+                    format_count(capacity.kv_tokens.value),
+                    format_count(capacity.max_context.value), capacity.max_sequences));
+  }
+  if (const Figure pool = footprint.size_of(0, "kv_cache");
+      load && footprint.fills_gpus() && pool.expected > Bytes{}) {
+    const Tokens least = scaled(capacity.kv_tokens, share_of(pool.low, pool.expected));
+    if (least < load->context * load->users) {
+      footprint.risk =
+          fmt::format("the load takes {} tokens; the pool should hold {}, but may hold only {}",
+                      format_count((load->context * load->users).value),
+                      format_count(capacity.kv_tokens.value), format_count(least.value));
+    }
+  }
+  for (Device device = 0; machine.overlaps && device < footprint.devices.size(); ++device) {
+    const Bytes shared = device == footprint.host() ? Bytes{} : machine.gpus[device].driver;
+    const Figure other = footprint.total(device) - shared;
+    footprint.add(device,
+                  {"other_replica", other, "the same again, for the old replica of a rollout"});
+  }
+  return footprint;
+}
+
+Command set_up_for(Command command, Load load) {
+  command.assumed.load = load;
+  command.engine->set_load(command, load);
+  return command;
+}
+
+Command spread_over(Command command, std::size_t gpus) {
+  if (gpus > 1) command.engine->set_gpu_count(command, gpus);
+  return command;
+}
+
+Result<std::optional<Finding>> check_release(const Command& command) {
+  const std::string_view release = command.assumed.release;
+  const std::string_view digits = without_release_letter(release);
+  if (!release.empty() && (digits.empty() || !is_digit(digits.front()))) {
+    return fail("--engine-version: {} is not a release such as b9222 or 0.19.0",
+                in_quotes(release));
+  }
+  return command.engine->check_release(release);
+}
+
+}  // namespace oomless::engine

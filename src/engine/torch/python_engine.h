@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "engine/command.h"
+#include "engine/torch/flags.h"
+
+namespace oomless::engine::torch {
+
+/// Imports, compiling and capturing graphs.
+inline constexpr StartupTime python_startup{20, 60, 180};
+
+/// How one Python engine's command line differs from another's.
+struct CommandLine {
+  std::string_view aliases;  ///< As `Flags::read` takes them.
+  std::string_view default_host = "127.0.0.1";
+  std::string_view default_port = "8000";
+  std::string_view key_variable;    ///< It stands in for `--api-key`.
+  std::string_view admin_key_flag;  ///< A further key, that counts only beside `--api-key`.
+  std::string_view on_off_flags;    ///< No switches, though their values are `on` and `off`.
+  bool negates_switches = true;     ///< With `--no-NAME`. If not, a switch is off unless given.
+};
+
+/// An engine whose command argparse reads, and whose server uvicorn runs.
+class PythonEngine : public Engine {
+ public:
+  PythonEngine(const Traits& traits, const CommandLine& line) : Engine(traits), line_(line) {}
+
+  bool starts_server(const Command& command) const override { return command.preamble > 0; }
+  Result<Environment> settings(const Command& command, Library& library) const override;
+  Result<Command> with_flag(Command command, const std::string& flag,
+                            const std::string& value) const override;
+  Result<ListenConfig> listen_config(const Command& command, Library& library) const override;
+  Command moved_to_port(Command command, std::uint16_t port) const override;
+
+ protected:
+  void set_number(Command& command, std::string_view flag, std::uint64_t value) const;
+
+  /// A built-in shape goes by its repository.
+  [[nodiscard]] static std::string hub_name(const BareModel& model) {
+    return model.repository.empty() ? model.name : std::string(model.repository);
+  }
+
+ private:
+  CommandLine line_;
+};
+
+}  // namespace oomless::engine::torch

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "engine/engine.h"
+#include "launch/kubernetes/workload.h"
+
+namespace oomless::launch::kube {
+
+/// The GPUs that the workload's node selector or affinity names.
+[[nodiscard]] std::vector<GpuClaim::Product> gpu_products(const Workload& workload);
+
+/// Which GPUs a container gets: by its resources, its variables and its pod's node selector.
+[[nodiscard]] GpuClaim gpu_claim(const Workload& workload, const Container& container,
+                                 const engine::Engine& engine);
+
+}  // namespace oomless::launch::kube

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/error.h"
+#include "model/checkpoint/checkpoint.h"
+#include "model/gguf/gguf_model.h"
+#include "model/location.h"
+#include "model/store.h"
+
+namespace oomless::model {
+
+/// The files that a plan reads. What it returns lives as long as it does, and is read only once.
+class Library {
+ public:
+  Library() = default;
+  Library(const Library&) = delete;
+  Library& operator=(const Library&) = delete;
+  virtual ~Library() = default;
+
+  /// `overrides` replace metadata, each as `KEY=TYPE:VALUE`.
+  [[nodiscard]] virtual Result<const GgufModel*> model(
+      const Location& location, const std::vector<std::string>& overrides) = 0;
+
+  [[nodiscard]] virtual Result<const Checkpoint*> checkpoint(const CheckpointName& name) = 0;
+
+  /// A small file that a command names.
+  [[nodiscard]] virtual Result<std::string> text(const std::string& path) = 0;
+
+  /// A projector, an adapter or a control vector.
+  [[nodiscard]] virtual Result<const Gguf*> companion(const Location& location) = 0;
+
+  /// The projector that is downloaded along with a model from the Hub.
+  [[nodiscard]] virtual std::optional<Location> projector_of(const Location& location) = 0;
+
+  /// The smaller models in the same folder or repository, the largest first.
+  [[nodiscard]] virtual std::vector<Location> smaller_than(const Location& location) = 0;
+
+  [[nodiscard]] virtual Result<StoredModel> stored_model(const ModelStore& store,
+                                                         const std::string& name) = 0;
+
+  /// The largest model first.
+  [[nodiscard]] virtual std::vector<std::string> stored_names(const ModelStore& store) = 0;
+};
+
+}  // namespace oomless::model

@@ -1,0 +1,120 @@
+#include "plan/launch_plan.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "plan/container_library.h"
+#include "plan/probes.h"
+#include "plan/rollout.h"
+
+namespace oomless::plan {
+namespace {
+
+using engine::Device;
+using engine::Footprint;
+
+/// Of one replica, even where the plan has two.
+Figure own_total(const Footprint& footprint, Device device) {
+  const Figure all = footprint.total(device);
+  const Figure other = footprint.size_of(device, "other_replica");
+  return {all.expected - other.expected, all.low - other.low, all.high - other.high, all.basis};
+}
+
+engine::Machine confined(engine::Machine node, const launch::Container& container,
+                         const Cluster& cluster) {
+  node.physical = cluster.node_memory;
+  node.available.reset();
+  if (!container.memory_limit) return node;
+  const Bytes limit = container.memory_limit->size * (node.overlaps ? 2 : 1);
+  if (cluster.node_memory && *cluster.node_memory < limit) return node;
+  node.host = limit;
+  node.host_limiter = container.limit_key;
+  return node;
+}
+
+Plan unknown_plan(const launch::Launch& launch, const engine::Machine& machine) {
+  Plan plan{Footprint(machine.gpus.size())};
+  plan.summary = fmt::format("Unknown: the command depends on {}.", join(launch.unknown, "; on "));
+  plan.footprint.findings.push_back({"unresolved_value", Severity::warning, plan.summary});
+  return plan;
+}
+
+/// A pod that is never scheduled, or whose engine fails on /dev/shm, does not fit.
+void merge_findings(const std::vector<Finding>& found, Plan& plan) {
+  std::vector<Finding>& findings = plan.footprint.findings;
+  findings.insert(findings.begin(), found.begin(), found.end());
+  std::ranges::stable_sort(findings, {}, &Finding::severity);
+  if (plan.verdict > Verdict::tight) return;
+  const auto is_error = [](const Finding& one) { return one.severity == Severity::error; };
+  const auto fatal = std::ranges::find_if(found, [&](const Finding& one) {
+    return is_error(one) && is_one_of(one.code, {"shm_too_small", "request_exceeds_node"});
+  });
+  if (fatal != found.end()) {
+    plan.verdict = Verdict::does_not_fit;
+    plan.summary = "Will not start. " + fatal->message;
+  } else if (const auto errors = std::ranges::count_if(found, is_error); errors > 0) {
+    plan.summary += fmt::format(" But the manifest has {} error{}.", errors, errors > 1 ? "s" : "");
+  }
+}
+
+/// Adds the findings about what is around the engine, and their cures to the edits.
+void check_container(const launch::Launch& launch, const LaunchOptions& options,
+                     model::Library& library, LaunchPlan& planned, std::vector<Finding>& findings) {
+  const Plan& plan = planned.plan;
+  const Footprint& footprint = plan.footprint;
+
+  // An engine that refuses its settings may do so before anything is sized.
+  std::optional<Figure> peak;
+  std::optional<Bytes> weights;
+  std::optional<bool> holds_two;
+  if (plan.verdict != Verdict::unknown && !footprint.devices[footprint.host()].empty()) {
+    peak = own_total(footprint, footprint.host());
+    weights = footprint.size_of(footprint.host(), "weights").expected;
+    for (Device gpu = 0; gpu < footprint.host(); ++gpu) {
+      *weights += footprint.size_of(gpu, "weights").expected;
+      const bool has_room =
+          own_total(footprint, gpu).expected * 2 <= capacity_of(planned.machine, gpu);
+      holds_two = holds_two.value_or(true) && has_room;
+    }
+  }
+
+  const Cluster& cluster = options.cluster;
+  check_resources(launch, footprint, peak, cluster, options.margin, findings, planned.edits);
+  if (launch.schedule) {
+    const auto gpus = launch.schedule->is_on_every_node ? cluster.node_gpus : cluster.gpus;
+    planned.edits.rollout = check_rollout(launch, gpus, holds_two, findings);
+  }
+  check_probes(launch, weights, library, findings, planned.edits);
+  if (launch.schedule) check_gpu_request(launch, cluster, findings);
+  std::erase_if(planned.plan.footprint.findings,
+                [](const Finding& one) { return one.code == "needs_shared_memory"; });
+}
+
+Result<Plan> plan_command(const launch::Launch& launch, const engine::Machine& machine,
+                          const Correction& correct, model::Library& library) {
+  if (!launch.unknown.empty()) return unknown_plan(launch, machine);
+  if (!launch.container) return make_plan(launch.command, machine, library, correct);
+  ContainerLibrary files(*launch.container, library);
+  return make_plan(launch.command, machine, files, correct);
+}
+
+}  // namespace
+
+bool LaunchPlan::has_error() const {
+  return std::ranges::count(plan.footprint.findings, Severity::error, &Finding::severity) > 0;
+}
+
+Result<LaunchPlan> plan_launch(const launch::Launch& launch, engine::Machine machine,
+                               const LaunchOptions& options, model::Library& library) {
+  if (launch.container) machine = confined(std::move(machine), *launch.container, options.cluster);
+  Plan plan = TRY(plan_command(launch, machine, options.correct, library));
+  LaunchPlan planned{std::move(plan), std::move(machine), {.part = launch.part}};
+  if (!planned.plan.suggestions.empty())
+    planned.edits.command = planned.plan.suggestions.front().command;
+  std::vector<Finding> findings = launch.findings;
+  if (launch.container) check_container(launch, options, library, planned, findings);
+  merge_findings(findings, planned.plan);
+  return planned;
+}
+
+}  // namespace oomless::plan

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+
+#include "launch/launch.h"
+#include "plan/plan.h"
+#include "plan/resources.h"
+
+namespace oomless::plan {
+
+struct LaunchOptions {
+  Cluster cluster;
+  std::optional<Margin> margin;  ///< With one, the edits set memory even where nothing is wrong.
+  Correction correct;
+};
+
+struct LaunchPlan {
+  Plan plan;                ///< With the launch's own findings too.
+  engine::Machine machine;  ///< As the engine has it, within its container.
+  launch::Edits edits;
+
+  [[nodiscard]] bool has_error() const;
+};
+
+/// Plans a launch on `machine`. One in a container is planned within its memory limit, and its
+/// limits, probes and rollout are checked against the plan.
+[[nodiscard]] Result<LaunchPlan> plan_launch(const launch::Launch& launch, engine::Machine machine,
+                                             const LaunchOptions& options, model::Library& library);
+
+}  // namespace oomless::plan

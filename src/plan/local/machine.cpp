@@ -1,0 +1,94 @@
+#include "plan/local/machine.h"
+
+#include "base/text.h"
+#include "plan/gpus.h"
+#include "platform/host/memory.h"
+#include "platform/host/nvml.h"
+
+namespace oomless::plan {
+namespace {
+
+using engine::Gpu;
+
+engine::Cpu own_cpu() {
+#if defined(__x86_64__)
+  if (__builtin_cpu_supports("avx512f")) return engine::Cpu::avx512;
+  return __builtin_cpu_supports("avx2") ? engine::Cpu::avx2 : engine::Cpu::plain;
+#elif defined(__aarch64__)
+  return engine::Cpu::neon;
+#else
+  return engine::Cpu::plain;
+#endif
+}
+
+Result<std::vector<Gpu>> own_gpus(const Environment& environment) {
+  Result<std::vector<host::NvidiaGpu>> found = host::read_gpus();
+  if (!found) {
+    return fail("this machine's GPUs cannot be read: {}. Give --gpu, --gpu-memory or --gpus 0",
+                found.error().message);
+  }
+  if (const auto list = environment.find("CUDA_VISIBLE_DEVICES"); list != environment.end()) {
+    found = host::visible_gpus(*found, list->second);
+  }
+  std::vector<Gpu> gpus;
+  for (const host::NvidiaGpu& gpu : *found) {
+    Gpu& one = gpus.emplace_back(describe_gpu(gpu.name, gpu.total));
+    one.name = printable(gpu.name);
+    one.held_by_others = gpu.used;
+  }
+  return gpus;
+}
+
+/// For GPUs that may be another machine's, the variable counts only if the command itself sets it.
+std::size_t visible_count(std::size_t count, const engine::Command& command) {
+  constexpr std::string_view assignment = "CUDA_VISIBLE_DEVICES=";
+  for (const std::string& word : command.launcher) {
+    if (!word.starts_with(assignment)) continue;
+    const std::string_view list = std::string_view(word).substr(assignment.size());
+    const bool has_uuids = contains(list, "GPU-") || contains(list, "MIG-");
+    return std::min(
+        count, has_uuids ? split(list, ',').size()
+                         : host::visible_gpus(std::vector<host::NvidiaGpu>(count), list).size());
+  }
+  return count;
+}
+
+Result<std::vector<Gpu>> choose_gpus(const MachineSpec& given, const engine::Command& command) {
+  if (given.gpus > engine::max_gpus)
+    return fail("--gpus is over the limit of {}", engine::max_gpus);
+  if (given.gpus == 0U) {
+    if (given.gpu || given.gpu_memory) return fail("--gpus 0 contradicts --gpu and --gpu-memory");
+    return std::vector<Gpu>();
+  }
+  if (given.gpu || given.gpu_memory) {
+    const std::string name = given.gpu.value_or("");
+    const Gpu one =
+        given.gpu_memory ? describe_gpu(name, *given.gpu_memory) : TRY(at("--gpu", find_gpu(name)));
+    return std::vector(visible_count(given.gpus.value_or(1), command), one);
+  }
+  std::vector<Gpu> gpus = TRY(own_gpus(command.environment));
+  if (given.gpus > gpus.size()) {
+    return fail("--gpus is {}, and this machine shows {}: say which kind with --gpu", *given.gpus,
+                gpus.size());
+  }
+  gpus.resize(given.gpus.value_or(gpus.size()));
+  return gpus;
+}
+
+}  // namespace
+
+Result<engine::Machine> describe_machine(const MachineSpec& given, const engine::Command& command) {
+  engine::Machine machine{.gpus = TRY(choose_gpus(given, command)), .cpu = own_cpu()};
+  if (given.host_memory) {
+    machine.host = *given.host_memory;
+    return machine;
+  }
+  const host::Memory memory = TRY(host::read_memory());
+  machine.host = memory.capacity;
+  machine.host_limiter = memory.limiter;
+  machine.physical = memory.physical;
+  machine.available = memory.available;
+  return machine;
+}
+
+}  // namespace oomless::plan
