@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "plan/checks/probes.h"
+#include "plan/checks/rollout.h"
 #include "plan/container_library.h"
-#include "plan/probes.h"
-#include "plan/rollout.h"
 
 namespace oomless::plan {
 namespace {

@@ -3,8 +3,8 @@
 #include <optional>
 
 #include "launch/launch.h"
+#include "plan/checks/resources.h"
 #include "plan/plan.h"
-#include "plan/resources.h"
 
 namespace oomless::plan {
 

@@ -6,8 +6,8 @@
 
 #include "cli/machine_options.h"
 #include "measure/envelope/envelope.h"
+#include "plan/checks/resources.h"
 #include "plan/command_request.h"
-#include "plan/resources.h"
 
 namespace oomless::cli {
 

@@ -8,9 +8,9 @@
 #include "diagnose/rules/error_context.h"
 #include "diagnose/signatures/programs.h"
 #include "engine/engines.h"
+#include "plan/checks/rollout.h"
 #include "plan/gpus.h"
 #include "plan/launch_plan.h"
-#include "plan/rollout.h"
 
 namespace oomless::diagnose {
 namespace {

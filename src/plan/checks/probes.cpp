@@ -1,4 +1,4 @@
-#include "plan/probes.h"
+#include "plan/checks/probes.h"
 
 #include <algorithm>
 

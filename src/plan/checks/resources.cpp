@@ -1,4 +1,4 @@
-#include "plan/resources.h"
+#include "plan/checks/resources.h"
 
 #include <algorithm>
 

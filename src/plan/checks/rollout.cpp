@@ -1,4 +1,4 @@
-#include "plan/rollout.h"
+#include "plan/checks/rollout.h"
 
 #include <fmt/core.h>
 
