@@ -61,17 +61,17 @@ struct Demand {
 };
 
 /// Who asks, and how urgently.
-struct Standing {
+struct SchedulingHints {
   int priority = 0;  ///< The higher goes first.
   std::uint64_t tenant = 0;
-  std::optional<Duration> patience;  ///< Within the queue's own timeout.
+  std::optional<Duration> max_wait;  ///< Within the queue's own timeout.
 };
 
 /// Where an admitted request runs.
 struct Placement {
-  std::optional<SlotId> slot;  ///< Empty: the engine picks.
-  std::vector<SlotId> scrub;   ///< Slots to empty before the request is sent.
-  Tokens reserved;             ///< Less than the need only where that has a way to grow.
+  std::optional<SlotId> slot;          ///< Empty: the engine picks.
+  std::vector<SlotId> slots_to_clear;  ///< Slots to empty before the request is sent.
+  Tokens reserved;                     ///< Less than the need only where that has a way to grow.
 };
 
 /// How far a running request has come, as the engine reports it.

@@ -13,7 +13,7 @@ void Fairness::leave(std::uint64_t tenant) {
   if (--account->second.requests == 0) accounts_.erase(account);
 }
 
-void Fairness::charge_turn(Account& account, Tokens prompt) {
+void Fairness::charge_admission(Account& account, Tokens prompt) {
   level_ = account.served;
   account.served += prompt;
 }

@@ -21,7 +21,7 @@ class Fairness {
   void leave(std::uint64_t tenant);
 
   /// For a request whose turn has come.
-  void charge_turn(Account& account, Tokens prompt);
+  void charge_admission(Account& account, Tokens prompt);
   static void charge_output(Account& account, Tokens output);
 
  private:

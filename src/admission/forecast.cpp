@@ -31,14 +31,15 @@ Tokens OutputLengths::remaining(Tokens written, double share) const {
   return longer[static_cast<std::ptrdiff_t>(share * (count - 1))] - written;
 }
 
-Tokens peak_of(std::vector<Course> courses) {
-  std::ranges::sort(courses, std::greater<>(), &Course::remaining);
+Tokens peak_of(std::vector<Forecast> forecasts) {
+  std::ranges::sort(forecasts, std::greater<>(), &Forecast::remaining);
   Tokens held;
   Tokens peak;
   std::uint64_t count = 0;
-  for (const Course& course : courses) {  // As each ends, those before it are all still there.
-    held += course.held;
-    peak = std::max(peak, held + course.remaining * ++count);
+  for (const Forecast& forecast :
+       forecasts) {  // As each ends, those before it are all still there.
+    held += forecast.held;
+    peak = std::max(peak, held + forecast.remaining * ++count);
   }
   return peak;
 }

@@ -24,13 +24,13 @@ class OutputLengths {
 };
 
 /// A request's cells now, and the tokens that it is expected to add, one with each step.
-struct Course {
+struct Forecast {
   Tokens held;
   Tokens remaining;
 };
 
 /// The most cells that the requests will hold at once. It is less than the sum of their own peaks,
 /// since the short ones have left by the time that the long ones reach theirs.
-[[nodiscard]] Tokens peak_of(std::vector<Course> courses);
+[[nodiscard]] Tokens peak_of(std::vector<Forecast> forecasts);
 
 }  // namespace oomless::admission

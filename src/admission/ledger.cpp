@@ -13,7 +13,7 @@ namespace {
 constexpr std::uint64_t cached_cells_per_prompt_token = 4;
 
 /// What the request that scrubs a slot leaves in it.
-constexpr Tokens scrubbed_cells{1};
+constexpr Tokens cleared_slot_cells{1};
 
 }  // namespace
 
@@ -23,7 +23,8 @@ void Ledger::reset(const Capacity& capacity) {
   largest_cached_ = capacity.left_over;
   for (auto& [id, entry] : entries_) {
     if (entry.placement.slot >= slots_.size()) entry.placement.slot.reset();
-    std::erase_if(entry.placement.scrub, [&](SlotId slot) { return slot >= slots_.size(); });
+    std::erase_if(entry.placement.slots_to_clear,
+                  [&](SlotId slot) { return slot >= slots_.size(); });
   }
 }
 
@@ -33,14 +34,14 @@ std::optional<Placement> Ledger::place(const Demand& demand, bool others_wait) c
   std::optional<Placement> placement = place_in_shared_pool(demand);
   if (!entries_.empty()) return placement;
   // Nothing runs, so only left-over cells can be in the way, and waiting would not remove them.
-  if (!placement) return Placement{.scrub = used_slots()};
-  if (is_worth_scrubbing(demand, others_wait)) placement->scrub = used_slots();
+  if (!placement) return Placement{.slots_to_clear = used_slots()};
+  if (is_worth_clearing(demand, others_wait)) placement->slots_to_clear = used_slots();
   return placement;
 }
 
 /// Where newcomers are charged for their slots' old cells, slots that may be full would let only
 /// one request run at a time. Scrubbing ends that, but loses the prompts that are not yet saved.
-bool Ledger::is_worth_scrubbing(const Demand& demand, bool others_wait) const {
+bool Ledger::is_worth_clearing(const Demand& demand, bool others_wait) const {
   const Tokens half = capacity_.pool / 2;
   if (capacity_.lone_prompt_starts_at_once || demand.slot || largest_left_overs(1) <= half)
     return false;
@@ -69,7 +70,7 @@ std::optional<Placement> Ledger::place_in_shared_pool(const Demand& demand) cons
 std::vector<SlotId> Ledger::used_slots() const {
   std::vector<SlotId> used;
   for (SlotId slot = 0; slot < slots_.size(); ++slot) {
-    if (slots_[slot].left_over > scrubbed_cells) used.push_back(slot);
+    if (slots_[slot].left_over > cleared_slot_cells) used.push_back(slot);
   }
   return used;
 }
@@ -100,7 +101,7 @@ bool Ledger::is_safe(const Demand& demand, std::optional<SlotId> slot) const {
 Tokens Ledger::charge(const Entry& entry) const {
   const Demand& demand = entry.demand;
   if (!capacity_.slots_keep_cells || entry.progress == Progress::decoding) return demand.need;
-  if (!entry.placement.scrub.empty()) return capacity_.pool;
+  if (!entry.placement.slots_to_clear.empty()) return capacity_.pool;
   const Tokens first = entry.progress == Progress::sent
                            ? std::max(demand.prompt, stale_cells(entry))
                            : demand.prompt;
@@ -150,10 +151,10 @@ void Ledger::note_progress(RequestId id, Progress progress) {
   entry.progress = std::max(entry.progress, progress);
 }
 
-void Ledger::note_scrubbed(RequestId id) {
-  std::vector<SlotId>& scrub = entries_.at(id).placement.scrub;
-  for (const SlotId slot : scrub) slots_[slot].left_over = scrubbed_cells;
-  scrub.clear();
+void Ledger::note_slots_cleared(RequestId id) {
+  std::vector<SlotId>& slots_to_clear = entries_.at(id).placement.slots_to_clear;
+  for (const SlotId slot : slots_to_clear) slots_[slot].left_over = cleared_slot_cells;
+  slots_to_clear.clear();
 }
 
 void Ledger::grow(RequestId id, Tokens need) {

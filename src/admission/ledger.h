@@ -35,7 +35,7 @@ class Ledger {
 
   void reserve(RequestId id, const Demand& demand, const Placement& placement);
   void note_progress(RequestId id, Progress progress);
-  void note_scrubbed(RequestId id);
+  void note_slots_cleared(RequestId id);
 
   /// For a request that has outgrown its reservation, in an engine that allows it.
   void grow(RequestId id, Tokens need);
@@ -75,7 +75,7 @@ class Ledger {
   [[nodiscard]] bool slots_are_known() const;
   [[nodiscard]] std::vector<SlotId> free_slots_by_preference(const Demand& demand) const;
   [[nodiscard]] std::optional<Placement> place_in_shared_pool(const Demand& demand) const;
-  [[nodiscard]] bool is_worth_scrubbing(const Demand& demand, bool others_wait) const;
+  [[nodiscard]] bool is_worth_clearing(const Demand& demand, bool others_wait) const;
   [[nodiscard]] std::vector<SlotId> used_slots() const;
 
   Capacity capacity_;

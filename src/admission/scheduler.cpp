@@ -23,7 +23,7 @@ constexpr double prefill_backlog_seconds = 0.25;
 /// While a prompt is read, running answers get one token a batch. So where chats run, the next long
 /// prompt waits until the last has been answered, for at most as long as that took to read. With
 /// more requests waiting than this, throughput matters more.
-constexpr std::size_t backlog_without_breathers = 4;
+constexpr std::size_t backlog_without_prefill_gaps = 4;
 
 /// A shorter lease would cost more in its renewal than it saves.
 constexpr Tokens shortest_lease{64};
@@ -68,16 +68,16 @@ void Scheduler::hold(bool is_held, Instant now) {
 }
 
 Ticket Scheduler::submit(const Demand& demand, Instant arrival, Instant now, OnChange on_change,
-                         const Standing& standing) {
+                         const SchedulingHints& hints) {
   require(demand.sequences > 0 && demand.prompt <= demand.need, "a demand is well formed");
   advance(now);
   const RequestId id = next_id_++;
   const Instant deadline =
-      arrival + std::min(limits_.timeout, standing.patience.value_or(limits_.timeout));
+      arrival + std::min(limits_.timeout, hints.max_wait.value_or(limits_.timeout));
   Request& request = requests_
                          .emplace_hint(requests_.end(), id,
-                                       Request{id, demand, standing,
-                                               &fairness_.join(standing.tenant), arrival, deadline})
+                                       Request{id, demand, hints, &fairness_.join(hints.tenant),
+                                               arrival, deadline})
                          ->second;
   if (!accepts_requests()) {
     request.status = Status::closed;
@@ -93,7 +93,7 @@ Ticket Scheduler::submit(const Demand& demand, Instant arrival, Instant now, OnC
     // The last in line gives way, so that a flood from one tenant does not shut out the others.
     const auto rank = [](const auto& entry) {
       const Request& one = *entry.second;
-      return std::tuple(!one.is_continued, -one.standing.priority, one.account->requests, one.id);
+      return std::tuple(!one.is_continued, -one.hints.priority, one.account->requests, one.id);
     };
     decide(*std::ranges::max_element(queue_, {}, rank)->second, Status::queue_full);
   }
@@ -104,9 +104,9 @@ Ticket Scheduler::submit(const Demand& demand, Instant arrival, Instant now, OnC
 bool Scheduler::cannot_start_in_time(const Request& request) const {
   Usage ahead;
   for (const auto& [id, other] : queue_) {
-    const bool is_before = other->standing.priority > request.standing.priority ||
-                           (other->standing.priority == request.standing.priority &&
-                            other->account == request.account);
+    const bool is_before =
+        other->hints.priority > request.hints.priority ||
+        (other->hints.priority == request.hints.priority && other->account == request.account);
     if (id != request.id && is_before) ahead.add(least_of(*other));
   }
   if (least_of(request).need * ahead.slots < ahead.cells / 2) return false;  // It may pass them.
@@ -114,7 +114,7 @@ bool Scheduler::cannot_start_in_time(const Request& request) const {
   const Capacity& capacity = ledger_.capacity();
   const std::uint64_t lots =
       std::max(ahead.slots / capacity.slots, ahead.cells.value / capacity.pool.value);
-  return now_ + static_cast<Duration::rep>(lots) * pace_.shortest_run() > request.deadline;
+  return now_ + static_cast<Duration::rep>(lots) * throughput_.shortest_run() > request.deadline;
 }
 
 void Scheduler::advance(Instant now) {
@@ -136,7 +136,7 @@ bool Scheduler::admit_one() {
   const auto rank = [](const auto& entry) {
     const Request& one = *entry.second;
     if (one.is_continued) return std::tuple(false, 0, Tokens{}, one.id);
-    return std::tuple(true, -one.standing.priority, one.account->served, one.id);
+    return std::tuple(true, -one.hints.priority, one.account->served, one.id);
   };
   const auto first = std::ranges::min_element(queue_, {}, rank);
   Request& head = *first->second;
@@ -153,13 +153,13 @@ bool Scheduler::admit_one() {
   }
   std::ranges::sort(others, {}, rank);
   return std::ranges::any_of(others, [&](const auto& other) {
-    return may_pass(head, *other.second) && try_to_admit(*other.second);
+    return may_overtake(head, *other.second) && try_to_admit(*other.second);
   });
 }
 
 bool Scheduler::try_to_admit(Request& request) {
   std::optional<Demand> demand = least_of(request);
-  if (!ledger_.has_room(ledger_.reserved(), *demand) || is_paced(request)) return false;
+  if (!ledger_.has_room(ledger_.reserved(), *demand) || waits_for_prefill(request)) return false;
   if (demand->growth == Growth::leased) demand = lease_for(request);
   if (!demand) return false;
   const bool others_wait = queue_.size() > 1;
@@ -174,8 +174,8 @@ bool Scheduler::try_to_admit(Request& request) {
 
   placement->reserved = demand->need;
   ledger_.reserve(request.id, *demand, *placement);
-  if (!request.is_continued) fairness_.charge_turn(*request.account, demand->prompt);
-  if (is_long_to_read(*demand)) reading_.emplace(request.id, &request);
+  if (!request.is_continued) fairness_.charge_admission(*request.account, demand->prompt);
+  if (is_long_to_read(*demand)) prefilling_.emplace(request.id, &request);
   request.placement = std::move(*placement);
   request.admitted_at = now_;
   decide(request, Status::admitted);
@@ -187,11 +187,11 @@ Demand Scheduler::least_of(const Request& request) const {
   if (demand.growth == Growth::leased)
     demand.need = demand.prompt + std::min(request.most(), shortest_lease);
   if (demand.growth == Growth::evictable)
-    demand.need = demand.prompt + course_of(request).remaining;
+    demand.need = demand.prompt + forecast_of(request).remaining;
   return demand;
 }
 
-Course Scheduler::course_of(const Request& request) const {
+Forecast Scheduler::forecast_of(const Request& request) const {
   const Demand& demand = request.demand;
   if (demand.sequences > 1) return {demand.need};
   const Tokens likely = demand.growth == Growth::none
@@ -202,15 +202,15 @@ Course Scheduler::course_of(const Request& request) const {
 
 std::optional<Demand> Scheduler::lease_for(const Request& request) const {
   const Capacity& capacity = ledger_.capacity();
-  const Course own = course_of(request);
+  const Forecast own = forecast_of(request);
   if (!request.keeps_its_cells && ledger_.running() > 0) {
-    std::vector<Course> courses{own};
+    std::vector<Forecast> forecasts{own};
     for (const auto& [id, other] : requests_) {
-      if (other.status == Status::admitted) courses.push_back(course_of(other));
+      if (other.status == Status::admitted) forecasts.push_back(forecast_of(other));
     }
     // Each also holds the part of its lease that it has not used yet.
-    const Tokens unused = unused_lease * courses.size();
-    if (peak_of(std::move(courses)) + unused > capacity.pool) return std::nullopt;
+    const Tokens unused = unused_lease * forecasts.size();
+    if (peak_of(std::move(forecasts)) + unused > capacity.pool) return std::nullopt;
   }
   const Tokens room = capacity.pool - ledger_.charged() - request.demand.prompt;
   const Tokens share = room / (capacity.slots - ledger_.reserved().slots);
@@ -226,22 +226,23 @@ std::optional<Demand> Scheduler::lease_for(const Request& request) const {
   return demand;
 }
 
-bool Scheduler::is_paced(const Request& request) const {
+bool Scheduler::waits_for_prefill(const Request& request) const {
   if (!is_long_to_read(request.demand) || ledger_.running() == 0) return false;
-  if (reading_.empty()) return now_ < breather_end_ && queue_.size() <= backlog_without_breathers;
+  if (prefilling_.empty())
+    return now_ < prefill_gap_end_ && queue_.size() <= backlog_without_prefill_gaps;
   Tokens unread;
-  for (const auto& [id, other] : reading_) unread += other->demand.prompt;
-  return pace_.seconds_to_read(unread).value_or(INFINITY) > prefill_backlog_seconds;
+  for (const auto& [id, other] : prefilling_) unread += other->demand.prompt;
+  return throughput_.seconds_to_read(unread).value_or(INFINITY) > prefill_backlog_seconds;
 }
 
-bool Scheduler::may_pass(const Request& blocked, const Request& passer) const {
-  const bool is_peer = passer.standing.priority == blocked.standing.priority;
+bool Scheduler::may_overtake(const Request& blocked, const Request& overtaker) const {
+  const bool is_peer = overtaker.hints.priority == blocked.hints.priority;
   if (is_peer && now_ - blocked.arrival < std::min(limits_.timeout / 4, max_grace)) return true;
   const Demand awaited = least_of(blocked);
   // It has room, and waits for a slot or for a pause in prefill, which newcomers would put off.
-  if (ledger_.has_room(ledger_.reserved(), awaited) && !is_paced(blocked)) return false;
+  if (ledger_.has_room(ledger_.reserved(), awaited) && !waits_for_prefill(blocked)) return false;
   Usage passers = ledger_.reserved(is_peer ? blocked.id : 0);
-  passers.add(passer.demand);
+  passers.add(overtaker.demand);
   return ledger_.has_room(passers, awaited);
 }
 
@@ -259,17 +260,17 @@ void Scheduler::note_progress(RequestId id, Progress progress, Instant now) {
   request.progress = progress;
   if (progress == Progress::decoding && request.demand.reports_each_token &&
       request.demand.prompt > short_prompt) {
-    pace_.learn_first_token(request.demand.prompt, now - request.admitted_at);
+    throughput_.learn_first_token(request.demand.prompt, now - request.admitted_at);
   }
-  if (progress == Progress::decoding && reading_.erase(id) > 0) {
+  if (progress == Progress::decoding && prefilling_.erase(id) > 0) {
     const Duration time = now - request.admitted_at;
-    if (!request.demand.probably_cached) pace_.learn_prefill(request.demand.prompt, time);
+    if (!request.demand.probably_cached) throughput_.learn_prefill(request.demand.prompt, time);
     const auto is_chat = [](const auto& other) {
       return other.second.status == Status::admitted && other.second.demand.prompt <= short_prompt;
     };
     if (to_seconds(time) > prefill_backlog_seconds && std::ranges::any_of(requests_, is_chat)) {
-      breather_end_ = now + time;
-      breather_for_ = id;
+      prefill_gap_end_ = now + time;
+      prefill_gap_for_ = id;
     }
   }
   ledger_.note_progress(id, progress);
@@ -283,25 +284,25 @@ void Scheduler::note_output(RequestId id, Tokens output) {
   Tokens& reserved = request.placement.reserved;
   if (request.demand.growth != Growth::evictable || request.demand.prompt + output <= reserved)
     return;
-  const Course course = course_of(request);
-  reserved = course.held + course.remaining;
+  const Forecast forecast = forecast_of(request);
+  reserved = forecast.held + forecast.remaining;
   ledger_.grow(id, reserved);
 }
 
 void Scheduler::note_finished(RequestId id, std::optional<Tokens> cells, Instant now) {
   Request& request = requests_.at(id);
   request.cells_left = cells;
-  pace_.learn_run(request.output, now - request.admitted_at);
+  throughput_.learn_run(request.output, now - request.admitted_at);
   if (request.demand.sequences == 1 && request.output > Tokens{})
     outputs_.learn(request.demand.written + request.output);
-  reading_.erase(id);
+  prefilling_.erase(id);
   note_progress(id, Progress::decoding, now);
 }
 
 void Scheduler::release(Request& request, std::optional<Tokens> cells) {
   ledger_.release(request.id, cells);
-  reading_.erase(request.id);
-  if (request.id == breather_for_) breather_end_ = {};
+  prefilling_.erase(request.id);
+  if (request.id == prefill_gap_for_) prefill_gap_end_ = {};
 }
 
 void Scheduler::renew(RequestId id, const Demand& rest, Tokens cells, Instant now) {
@@ -338,7 +339,7 @@ void Scheduler::retire(RequestId id) {
   request.on_change = {};
   if (request.status == Status::admitted) release(request, request.cells_left);
   if (request.status == Status::waiting) decide(request, Status::closed);
-  fairness_.leave(request.standing.tenant);
+  fairness_.leave(request.hints.tenant);
   requests_.erase(entry);
   admit_what_fits();
 }
@@ -355,14 +356,14 @@ bool Scheduler::is_stalled(Instant now, Duration timeout) const {
     const Duration silence = now - std::max(last_progress_, request.admitted_at);
     const Tokens unseen = request.demand.reports_each_token ? Tokens{} : request.most();
     return request.status == Status::admitted &&
-           to_seconds(silence - timeout) > pace_.most_seconds_for(unread, unseen);
+           to_seconds(silence - timeout) > throughput_.most_seconds_for(unread, unseen);
   });
 }
 
 std::chrono::seconds Scheduler::retry_after() const {
   const double rounds = static_cast<double>(queue_.size() + 1) /
                         static_cast<double>(std::max<std::size_t>(ledger_.running(), 1));
-  const double seconds = std::ceil(rounds * pace_.mean_run_seconds());
+  const double seconds = std::ceil(rounds * throughput_.mean_run_seconds());
   return std::chrono::seconds(std::lround(std::clamp(seconds, 1.0, max_retry_after_seconds)));
 }
 

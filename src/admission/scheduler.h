@@ -8,7 +8,7 @@
 #include "admission/fairness.h"
 #include "admission/forecast.h"
 #include "admission/ledger.h"
-#include "admission/pace.h"
+#include "admission/throughput.h"
 #include "admission/ticket.h"
 
 namespace oomless::admission {
@@ -49,7 +49,7 @@ class Scheduler {
 
   /// `arrival` is when the wait began, which may be before the request could be priced.
   [[nodiscard]] Ticket submit(const Demand& demand, Instant arrival, Instant now,
-                              OnChange on_change, const Standing& standing = {});
+                              OnChange on_change, const SchedulingHints& hints = {});
 
   /// Times out the requests whose deadline has passed, and admits what time has made room for.
   void advance(Instant now);
@@ -74,7 +74,7 @@ class Scheduler {
   struct Request {
     RequestId id = 0;
     Demand demand;
-    Standing standing;
+    SchedulingHints hints;
     Fairness::Account* account = nullptr;
     Instant arrival;
     Instant deadline;
@@ -96,10 +96,10 @@ class Scheduler {
   [[nodiscard]] bool admit_one();
   [[nodiscard]] bool try_to_admit(Request& request);
   [[nodiscard]] Demand least_of(const Request& request) const;
-  [[nodiscard]] Course course_of(const Request& request) const;
+  [[nodiscard]] Forecast forecast_of(const Request& request) const;
   [[nodiscard]] std::optional<Demand> lease_for(const Request& request) const;
-  [[nodiscard]] bool is_paced(const Request& request) const;
-  [[nodiscard]] bool may_pass(const Request& blocked, const Request& passer) const;
+  [[nodiscard]] bool waits_for_prefill(const Request& request) const;
+  [[nodiscard]] bool may_overtake(const Request& blocked, const Request& overtaker) const;
   [[nodiscard]] bool cannot_start_in_time(const Request& request) const;
   void decide(Request& request, Status status);
   void release(Request& request, std::optional<Tokens> cells);
@@ -114,18 +114,18 @@ class Scheduler {
   Ledger ledger_;
   OutputLengths outputs_;
   Fairness fairness_;
-  Pace pace_;
+  Throughput throughput_;
   bool open_ = false;
   bool draining_ = false;
   std::optional<Instant> held_since_;
   Instant now_;
   Instant last_progress_;
-  Instant breather_end_;
-  RequestId breather_for_ = 0;
+  Instant prefill_gap_end_;
+  RequestId prefill_gap_for_ = 0;
   RequestId next_id_ = 1;
-  std::map<RequestId, Request> requests_;  ///< One for each live ticket.
-  std::map<RequestId, Request*> queue_;    ///< The waiting and paused ones, oldest first.
-  std::map<RequestId, Request*> reading_;  ///< Long prompts whose first token is awaited.
+  std::map<RequestId, Request> requests_;     ///< One for each live ticket.
+  std::map<RequestId, Request*> queue_;       ///< The waiting and paused ones, oldest first.
+  std::map<RequestId, Request*> prefilling_;  ///< Long prompts whose first token is awaited.
   std::size_t paused_ = 0;
 };
 

@@ -23,8 +23,8 @@ const Placement& Ticket::placement() const {
   return scheduler_->requests_.at(id_).placement;
 }
 
-void Ticket::note_scrubbed(Instant now) {
-  scheduler_->ledger_.note_scrubbed(id_);
+void Ticket::note_slots_cleared(Instant now) {
+  scheduler_->ledger_.note_slots_cleared(id_);
   scheduler_->advance(now);
 }
 

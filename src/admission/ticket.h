@@ -32,7 +32,7 @@ class Ticket {
 
   // The rest is for an admitted request.
   [[nodiscard]] const Placement& placement() const;
-  void note_scrubbed(Instant now);
+  void note_slots_cleared(Instant now);
 
   /// The engine has sent something for it.
   void note_progress(Progress progress, Instant now);

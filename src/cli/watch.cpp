@@ -1,6 +1,5 @@
 #include <cstdio>
 #include <deque>
-#include <filesystem>
 #include <memory>
 
 #include <fmt/chrono.h>
@@ -19,49 +18,31 @@ constexpr unsigned views_between_prints = 60;
 
 struct WatchOptions {
   watch::Options run;
-  watch::Subject subject;
   bool once = false;
   bool json = false;
 };
-
-/// A cgroup may be named as /proc/PID/cgroup names it.
-Result<std::string> as_cgroup(const std::string& path) {
-  for (const char* mount : {"", "/sys/fs/cgroup/", "/sys/fs/cgroup/memory/"}) {
-    std::error_code error;
-    const std::string folder = std::filesystem::weakly_canonical(mount + path, error);
-    if (host::read_memory_at(folder)) return folder;
-  }
-  return tl::make_unexpected(host::read_memory_at(path).error());
-}
 
 Result<Exit> run_watch(const WatchOptions& given, const Invocation& invocation) {
   if (!invocation.command.empty())
     return fail(
         "watch starts no engine: give --pid, --cgroup or --upstream. `serve --` has the same "
         "monitor in it");
-  if (given.subject.pid && !given.subject.cgroup.empty()) return fail("--pid contradicts --cgroup");
-  if (given.subject.pid && !host::read_process_memory(*given.subject.pid))
-    return fail("--pid: there is no process {}", *given.subject.pid);
   const bool is_once = given.once || given.json;
   watch::Options options = given.run;
   if (is_once && options.listen) return fail("--listen contradicts --once and --json");
-  if (given.subject.pid || !given.subject.cgroup.empty() || !options.upstream)
-    options.subject = given.subject;
   options.key = TRY(key_or_variable(options.key, invocation.environment, "OOMLESS_UPSTREAM_KEY"));
 
   const report::Style style = style_for(invocation.environment);
   const bool is_live = !is_once && isatty(STDOUT_FILENO) != 0;
   std::deque<std::string> warnings;
-  options.tell = [&](const std::string& message) {
+  options.on_message = [&](const std::string& message) {
     warnings.push_back(fmt::format("{:%FT%TZ} {}\n", fmt::gmtime(std::time(nullptr)), message));
     if (!is_live) std::fputs(warnings.back().c_str(), stderr);
     if (warnings.size() > warnings_shown) warnings.pop_front();
   };
   unsigned views = 0;
   const auto show = [&](const watch::Snapshot& snapshot) {
-    if (!is_live &&
-        ((options.upstream && snapshot.engines.empty()) || views++ % views_between_prints != 0))
-      return true;
+    if (!is_live && views++ % views_between_prints != 0) return true;
     std::string text = given.json ? watch::to_json(snapshot) : watch::to_screen(snapshot, style);
     if (is_live) text = "\x1b[H\x1b[J" + text + "\n";
     for (std::size_t i = 0; is_live && i < warnings.size(); ++i)
@@ -69,7 +50,8 @@ Result<Exit> run_watch(const WatchOptions& given, const Invocation& invocation) 
     std::fputs(text.c_str(), stdout);
     return std::fflush(stdout) == 0 && !is_once;
   };
-  if (is_live || !options.listen) options.show = show;
+  if (is_live || !options.listen) options.on_snapshot = show;
+  options.waits_for_engine = !is_live;
   TRY(watch::run(options));
   return Exit::done;
 }
@@ -82,13 +64,13 @@ Verb watch_verb() {
       "watch",
       "Follow an engine's memory and load, and warn before it runs out",
       "Examples:\n"
-      "  oomless watch --pid \"$(pgrep -o llama-server)\" --upstream http://localhost:8080\n"
+      "  oomless watch --pid \"$(pgrep -o vllm)\" --upstream http://localhost:8000\n"
       "  oomless watch --cgroup system.slice/ollama.service --listen :9180",
       {{"--pid", "N", "A process, with its descendants",
-        into(given->subject.pid, as_positive_count)},
+        into(given->run.subject.pid, as_positive_count)},
        {"--cgroup", "PATH",
         "A cgroup. Default: this one or the machine, unless there is an --upstream",
-        into(given->subject.cgroup, as_cgroup)},
+        into(given->run.subject.cgroup, watch::find_cgroup)},
        {"--upstream", "URL", "An engine, for its KV pool and its requests",
         into(given->run.upstream, as_server)},
        {"--upstream-key", "KEY", "The engine's key. Default: OOMLESS_UPSTREAM_KEY",

@@ -1,49 +1,42 @@
 #pragma once
 
-#include <deque>
-#include <span>
+#include <cstdint>
+#include <string>
 
-#include "gateway/backend.h"
-#include "gateway/exchange.h"
-#include "gateway/metrics.h"
-#include "gateway/recorder.h"
-#include "gateway/replays.h"
-#include "gateway/traffic.h"
+#include "gateway/http/exchange.h"
+#include "gateway/memory_budget.h"
+#include "gateway/routing/idempotency.h"
+#include "gateway/telemetry/metrics.h"
+#include "gateway/telemetry/workload.h"
 #include "watch/monitor.h"
 
 namespace oomless::gateway {
 
 /// What the gateway's tasks share.
 struct Gateway {
-  explicit Gateway(Options given);
+  Gateway(Options given, ModelOptions model);
 
-  [[nodiscard]] bool is_ready() const;
-  [[nodiscard]] Refused not_ready() const;
-  [[nodiscard]] std::chrono::seconds retry_after() const;
+  /// The model that requests are routed to.
+  [[nodiscard]] Model& model() { return budget.models().front(); }
+  [[nodiscard]] const Model& model() const { return budget.models().front(); }
 
-  /// What the monitor sees, with the ledger's figures for an engine that has none of its own.
-  [[nodiscard]] watch::Snapshot snapshot() const;
-
-  /// The ready engine with the least load, or one without a queue that has seen the prompt's
-  /// `opening`. Null if all that are ready have been `tried`.
-  [[nodiscard]] Backend* choose(std::string_view opening, std::span<Backend* const> tried);
+  /// The 503 for a request that `backend` cannot take.
+  [[nodiscard]] Rejection not_ready(const Backend& backend) const;
+  [[nodiscard]] Rejection not_ready(const Model& model) const {
+    return not_ready(model.backends().front());
+  }
 
   const Options options;
-  std::deque<Backend> backends;
-  Holdings holdings;
+  MemoryBudget budget;
+  BufferLimits buffers;
   Metrics metrics;
-  Replays replays;
-  Traffic traffic;
-  Recorder recorder;
+  IdempotencyCache idempotency;
+  WorkloadSampler workload;
   watch::Monitor monitor;
-
-  std::optional<int> engine_pid;
-  std::optional<Bytes> memory_in_use;
-  bool memory_is_short = false;
 
   bool draining = false;
   bool stopping = false;
-  std::string id_prefix;  ///< It keeps the ids of one run apart from another's.
+  std::string id_prefix;  ///< It keeps the request ids of one run apart from another's.
   std::uint64_t requests_seen = 0;
   std::uint64_t requests_in_flight = 0;
   Result<> outcome;  ///< Why the gateway stops, where it was not asked to.

@@ -9,33 +9,67 @@
 
 #include "admission/scheduler.h"
 #include "base/units.h"
-#include "engine/discovery.h"
-#include "engine/llama_cpp/serving.h"
+#include "engine/bounds.h"
+#include "engine/diagnostics/post_mortem.h"
+#include "engine/engine.h"
+#include "engine/protocol.h"
 #include "measure/envelope/envelope.h"
 #include "platform/net/address.h"
 #include "platform/net/tls.h"
 
 namespace oomless::gateway {
 
-/// The bounds that a user can set.
-struct Limits {
-  std::optional<Tokens> kv_tokens;
-  std::optional<Tokens> max_context;
+/// The bounds that a user can set on each engine of a model.
+struct ModelLimits {
+  engine::LimitOverrides overrides;
   std::optional<Tokens> max_output;
-  std::optional<std::uint32_t> max_sequences;
   std::optional<Tokens> image_tokens;
-  bool reserves_in_full = false;
-  std::optional<Bytes> scratch;  ///< Host RAM for logprobs, images and embeddings, in each engine.
+  std::optional<Bytes> scratch;  ///< Host RAM for logprobs, images and embeddings.
   admission::QueueLimits queue{256, std::chrono::minutes(2)};
+  std::optional<Duration> stall_timeout;
+};
+
+/// One model: either a command to launch, or upstreams that are already running.
+struct ModelOptions {
+  std::string name = "upstream";
+  std::vector<std::string> command;
+  std::vector<net::Url> upstreams;  ///< Replicas, or the private address of `command`.
+  std::optional<int> engine_pid;  ///< Of an engine that is not the gateway's, to watch its memory.
+
+  std::string upstream_key;    ///< For the gateway's own calls.
+  bool replaces_keys = false;  ///< The engine gets `upstream_key` in place of a client's.
+
+  const engine::Engine* engine = nullptr;  ///< Null where it is to be identified.
+  engine::ServingConfig serving;
+  engine::PlannedCapacity planned;
+
+  /// Whether the engine could load a model with that context. Empty where there is no plan to ask.
+  std::function<bool(const std::string& model, Tokens context)> context_fits;
+
+  /// What was measured. It can lower the limits that an engine reports, and never raises them.
+  std::optional<envelope::Limits> approved;
+  envelope::Setup measured_on;
+  std::string staleness;  ///< As far as the command shows.
+
+  std::string flight_record;                             ///< Empty for none.
+  std::string termination_log = "/dev/termination-log";  ///< It is written only if it is there.
+  engine::PostMortemFactory post_mortem;  ///< Diagnoses the engine's death. `command` needs it.
+
+  ModelLimits limits;
+
+  [[nodiscard]] bool is_wrapped() const { return !command.empty(); }
+};
+
+/// The bounds that a user can set on the gateway itself.
+struct ServerLimits {
   Bytes max_body = mebibytes(32);
   Bytes queue_bytes = mebibytes(256);  ///< Over all the bodies that the gateway holds.
   std::uint32_t max_connections = 16384;
-  std::optional<Duration> stall_timeout;
   Duration drain_timeout = std::chrono::minutes(2);
 };
 
 /// How clients are told apart, and told to wait.
-struct Conventions {
+struct ClientConventions {
   std::string priority_header = "X-Priority";
   std::string tenant_header = "X-Tenant-Id";
   std::string deadline_header = "X-Deadline-Ms";
@@ -48,31 +82,9 @@ struct Options {
   bool share_port = false;
   std::string prefix;
   std::vector<std::string> keys;  ///< Clients need one of them.
-  std::string upstream_key;       ///< For the gateway's own calls.
-  bool replaces_keys = false;     ///< The engine gets `upstream_key` in place of a client's.
-  Conventions conventions;
-
-  std::optional<engine::Kind> engine;  ///< Empty where it is to be found out.
-  engine::llama_cpp::Behaviour behaviour;
-  engine::Reported told;  ///< What the command and its plan say, and the engine does not.
-  std::vector<net::Url> upstreams;
-  std::vector<std::string> command;  ///< The engine to run. Empty where it is already running.
-
-  /// Whether Ollama could load a model with that context. Empty where there is no plan to ask.
-  std::function<bool(const std::string& model, Tokens context)> context_fits;
-
-  std::optional<int> engine_pid;  ///< Of an engine that is not the gateway's, to watch its memory.
-  std::optional<Bytes> host_memory;
-
-  /// What was measured. It can lower the limits that an engine reports, and never raises them.
-  std::optional<envelope::Limits> approved;
-  envelope::Setup measured_on;
-  std::string staleness;  ///< As far as the command shows.
-
-  std::string flight_record;                             ///< Empty for none.
-  std::string termination_log = "/dev/termination-log";  ///< It is written only if it is there.
-
-  Limits limits;
+  ClientConventions conventions;
+  ServerLimits limits;
+  std::optional<Bytes> host_memory;  ///< The memory budget, in place of the cgroup's or machine's.
 };
 
 // The bounds that are fixed. docs/serve.md lists them too.
@@ -80,12 +92,12 @@ inline constexpr std::size_t max_upstreams = 64;
 inline constexpr std::size_t max_idle_connections = 4096;
 inline constexpr Duration poll_interval = std::chrono::milliseconds(50);
 inline constexpr Duration head_timeout = std::chrono::seconds(75);
-inline constexpr Duration body_patience = std::chrono::seconds(10);
-inline constexpr Bytes least_body_rate = kibibytes(4);  ///< A second, after that patience.
-inline constexpr Duration write_patience = std::chrono::seconds(60);
+inline constexpr Duration body_timeout = std::chrono::seconds(10);
+inline constexpr Bytes least_body_rate = kibibytes(4);  ///< A second, after `body_timeout`.
+inline constexpr Duration write_timeout = std::chrono::seconds(60);
 inline constexpr Bytes max_backlog = mebibytes(4);  ///< Of one reply, ahead of its reader.
 inline constexpr Bytes max_backlogs = mebibytes(128);
-inline constexpr Duration backlog_patience = std::chrono::seconds(10);
+inline constexpr Duration backlog_timeout = std::chrono::seconds(10);
 inline constexpr Duration linger_timeout = std::chrono::seconds(10);
 
 inline constexpr Duration count_timeout = std::chrono::minutes(2);

@@ -7,6 +7,6 @@ namespace oomless::gateway {
 
 /// Runs the gateway until it is told to stop and has drained. The outer error is for a gateway that
 /// could not start, and the inner one for an engine that could not be served.
-[[nodiscard]] Result<Result<>> run(Options options);
+[[nodiscard]] Result<Result<>> run(Options options, ModelOptions model_options);
 
 }  // namespace oomless::gateway

@@ -30,10 +30,12 @@ std::optional<double> stalled_seconds(const std::string& path) {
 
 }  // namespace
 
-void HostReader::note_mark(std::optional<Bytes> mark, Bytes reclaimable, HostFigures& figures) {
-  figures.peak = mark_ && mark > mark_ ? std::max(*mark - reclaimable, figures.working_set)
-                                       : figures.working_set;
-  mark_ = mark;
+void HostReader::note_high_water_mark(std::optional<Bytes> high_water, Bytes reclaimable,
+                                      HostFigures& figures) {
+  figures.peak = high_water_ && high_water > high_water_
+                     ? std::max(*high_water - reclaimable, figures.working_set)
+                     : figures.working_set;
+  high_water_ = high_water;
 }
 
 Result<HostFigures> HostReader::read_cgroup(const host::Memory& memory) {
@@ -54,8 +56,8 @@ Result<HostFigures> HostReader::read_cgroup(const host::Memory& memory) {
                       .shared = stat_of(stat, "shmem", "total_shmem"),
                       .stalled_seconds = stalled_seconds(folder + "/memory.pressure")};
   if (figures.file) *figures.file -= figures.shared.value_or(Bytes{});
-  note_mark(size_in(folder + (is_v1 ? "/memory.max_usage_in_bytes" : "/memory.peak")),
-            std::max(inactive_, inactive_before), figures);
+  note_high_water_mark(size_in(folder + (is_v1 ? "/memory.max_usage_in_bytes" : "/memory.peak")),
+                       std::max(inactive_, inactive_before), figures);
   pids_.clear();
   const std::string members = host::read_text(memory.cgroup + "/cgroup.procs").value_or("");
   for (const std::string_view line : split(members, '\n')) {
@@ -76,7 +78,7 @@ Result<HostFigures> HostReader::read_processes(const Result<host::Memory>& memor
                       .anonymous = tree.anonymous,
                       .file = tree.file,
                       .shared = tree.shared};
-  note_mark(tree.highest, {}, figures);
+  note_high_water_mark(tree.highest, {}, figures);
   if (!memory) return figures;
   // What it has, and what the machine can still give it.
   figures.limit = std::min(memory->physical,
@@ -87,13 +89,13 @@ Result<HostFigures> HostReader::read_processes(const Result<host::Memory>& memor
 
 Result<HostFigures> HostReader::read(std::map<std::string, std::string>& absent) {
   if (!subject_.cgroup.empty()) {
-    place_ = host::read_memory_at(subject_.cgroup);
-  } else if (!place_) {
-    place_ = subject_.pid ? host::read_memory_of(*subject_.pid) : host::read_memory();
-  } else if (*place_ && !(*place_)->limiter.empty()) {
-    place_ = host::read_memory_at((*place_)->cgroup);  // A limit can be changed in place.
+    memory_ = host::read_memory_at(subject_.cgroup);
+  } else if (!memory_) {
+    memory_ = subject_.pid ? host::read_memory_of(*subject_.pid) : host::read_memory();
+  } else if (*memory_ && !(*memory_)->limiter.empty()) {
+    memory_ = host::read_memory_at((*memory_)->cgroup);  // A limit can be changed in place.
   }
-  const Result<host::Memory>& memory = *place_;
+  const Result<host::Memory>& memory = *memory_;
   usage_file_.clear();
   HostFigures figures;
   if (memory && (!memory->limiter.empty() || !subject_.cgroup.empty())) {
@@ -123,14 +125,14 @@ Result<HostFigures> HostReader::read(std::map<std::string, std::string>& absent)
 }
 
 std::optional<std::uint64_t> HostReader::oom_kills() const {
-  if (!place_ || !*place_) return std::nullopt;
-  host::Memory memory = **place_;
+  if (!memory_ || !*memory_) return std::nullopt;
+  host::Memory memory = **memory_;
   // Version 2 counts the kills of a cgroup's descendants too.
   if (memory.limiter.ends_with("memory.max")) memory.cgroup = host::limited_cgroup(memory);
   return host::read_oom_counts(memory).kills;
 }
 
-std::optional<Bytes> HostReader::glance() const {
+std::optional<Bytes> HostReader::read_working_set() const {
   if (!usage_file_.empty()) {
     const std::optional<Bytes> usage = size_in(usage_file_);
     if (!usage) return std::nullopt;

@@ -24,7 +24,7 @@ class HostReader {
   [[nodiscard]] Result<HostFigures> read(std::map<std::string, std::string>& absent);
 
   /// The working set alone, for a twentieth of the cost.
-  [[nodiscard]] std::optional<Bytes> glance() const;
+  [[nodiscard]] std::optional<Bytes> read_working_set() const;
 
   [[nodiscard]] std::optional<std::uint64_t> oom_kills() const;
   [[nodiscard]] const std::vector<int>& pids() const { return pids_; }
@@ -32,14 +32,15 @@ class HostReader {
  private:
   [[nodiscard]] Result<HostFigures> read_cgroup(const host::Memory& memory);
   [[nodiscard]] Result<HostFigures> read_processes(const Result<host::Memory>& memory);
-  void note_mark(std::optional<Bytes> mark, Bytes reclaimable, HostFigures& figures);
+  void note_high_water_mark(std::optional<Bytes> high_water, Bytes reclaimable,
+                            HostFigures& figures);
 
   Subject subject_;
-  std::optional<Result<host::Memory>> place_;
+  std::optional<Result<host::Memory>> memory_;
   std::string usage_file_;  ///< Empty unless a cgroup is read.
   Bytes usage_;
   Bytes inactive_;
-  std::optional<Bytes> mark_;
+  std::optional<Bytes> high_water_;
   std::vector<int> pids_;
 };
 

@@ -15,7 +15,7 @@ constexpr std::size_t points_kept = 300;
 constexpr std::size_t recent_points = 15;
 
 constexpr double clear_share = 0.85;
-constexpr double stranger_share = 0.05;
+constexpr double other_processes_share = 0.05;
 
 }  // namespace
 
@@ -53,7 +53,7 @@ void Monitor::follow(Subject subject) {
 std::vector<std::string> Monitor::sample(Instant now) {
   if (!host_) return {};
   if (now < next_reading_) {
-    peak_ = std::max(peak_, host_->glance().value_or(Bytes{}));
+    peak_ = std::max(peak_, host_->read_working_set().value_or(Bytes{}));
     return {};
   }
   next_reading_ = now + reading_interval;
@@ -137,7 +137,7 @@ std::vector<std::string> Monitor::new_warnings() {
     warnings.push_back("memory is no longer read: " + latest_.absent["host_memory"]);
   for (std::size_t index = 0; index < latest_.gpus.size(); ++index) {
     const GpuFigures& one = latest_.gpus[index];
-    const bool is_shared = one.others > scaled(one.gpu.total, stranger_share);
+    const bool is_shared = one.others > scaled(one.gpu.total, other_processes_share);
     if (is_new(std::to_string(index), is_shared, !is_shared))
       warnings.push_back(
           fmt::format("other processes hold {} of GPU {}", format_size(*one.others), index));

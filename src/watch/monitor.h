@@ -10,7 +10,7 @@ namespace oomless::watch {
 
 inline constexpr Duration sample_interval = std::chrono::milliseconds(100);
 
-/// llama-server notices that a client has left only after a second in which nobody asks it
+/// An engine may notice that a client has left only after a second in which nobody asks it
 /// anything.
 inline constexpr Duration engine_interval = std::chrono::seconds(5);
 

@@ -1,11 +1,10 @@
 #include "watch/watcher.h"
 
-#include <array>
 #include <csignal>
+#include <filesystem>
 
-#include "base/json_text.h"
-#include "base/text.h"
-#include "platform/net/upstream.h"
+#include "platform/net/connection.h"
+#include "watch/engine_poller.h"
 #include "watch/metrics.h"
 #include "watch/monitor.h"
 #include "watch/views.h"
@@ -20,63 +19,33 @@ using net::Task;
 constexpr Duration client_timeout = 10s;
 constexpr std::size_t max_clients = 64;
 
-/// llama-server answers only between two batches.
-constexpr Duration engine_timeout = 30s;
-
 struct State {
   const Options& options;
   Monitor monitor;
   std::optional<EngineFigures> engine;
-  std::string advice;
+  bool wants_key = false;
   std::size_t clients = 0;
 
   [[nodiscard]] Snapshot snapshot() const {
     Snapshot seen = monitor.snapshot();
     if (engine) seen.engines.push_back(*engine);
-    if (!advice.empty()) seen.absent["running"] = seen.absent["waiting"] = advice;
+    if (wants_key)
+      seen.absent["running"] = seen.absent["waiting"] =
+          "the engine wants a key: give --upstream-key";
     return seen;
   }
 };
 
-/// None of these routes makes an engine generate, load a model, or keep one loaded.
 Task<> poll_engine(State& state, net::Loop& loop) {
-  constexpr std::array<std::string_view, 4> routes{"/metrics", "/slots", "/api/version",
-                                                   "/v1/models"};
   net::Waiter waiter(loop);
-  net::Upstream upstream(*state.options.upstream, state.options.key);
-  bool may_sleep = true;
-  for (std::size_t route = 0; true;) {
-    const std::string_view target = routes.at(route);
-    const bool has_figures = is_one_of(target, {"/metrics", "/slots"});
-    // Asking for figures would wake a llama-server that has gone to sleep.
-    if (has_figures && may_sleep) {
-      const auto props =
-          co_await upstream.call(waiter, "/props", "", Clock::now() + engine_timeout);
-      may_sleep = !props || props->status != 404;
-      if (props && json::member(trim(props->body), "is_sleeping") == "true") {
-        state.engine = {upstream.url().to_string(), true, {.running = 0, .waiting = 0}};
-        co_await waiter.pause(engine_interval);
-        continue;
-      }
-    }
-    const auto reply = co_await upstream.call(waiter, target, "", Clock::now() + engine_timeout);
-    const int status = reply ? reply->status : 0;
-    EngineFigures seen{upstream.url().to_string(), status == 200 || status == 401};
-    if (status == 200)
-      seen.activity =
-          target == "/slots" ? engine::read_slots(reply->body) : engine::read_metrics(reply->body);
-    if (route == 0) state.advice.clear();
-    if (status == 401) state.advice = "the engine wants a key: give --upstream-key";
-    const bool will_do =
-        seen.activity.running || (status == 200 && !has_figures) || route + 1 == routes.size();
-    if (status != 0 && status != 503 && !will_do) {
-      ++route;
-      continue;
-    }
-    if (state.engine && state.engine->is_up != seen.is_up)
-      state.options.tell(seen.is_up ? "the engine answers again" : "the engine does not answer");
-    if (!seen.is_up) route = 0;  // It may come back with other flags.
-    state.engine = seen;
+  EnginePoller poller(*state.options.upstream, state.options.key);
+  while (true) {
+    const EnginePoller::Reading reading = co_await poller.poll(waiter);
+    const bool is_up = reading.figures.is_up;
+    if (state.engine && state.engine->is_up != is_up && !reading.is_asleep)
+      state.options.on_message(is_up ? "the engine answers again" : "the engine does not answer");
+    state.engine = reading.figures;
+    state.wants_key = poller.wants_key();
     co_await waiter.pause(engine_interval);
   }
 }
@@ -85,16 +54,17 @@ Task<> keep_sampling(State& state, net::Loop& loop) {
   net::Waiter waiter(loop);
   for (Instant next_view; true;) {
     const Instant now = Clock::now();
-    for (const std::string& warning : state.monitor.sample(now)) state.options.tell(warning);
-    if (state.options.show && now >= next_view) {
+    for (const std::string& warning : state.monitor.sample(now)) state.options.on_message(warning);
+    if (state.options.on_snapshot && now >= next_view) {
       next_view = now + 1s;
-      if (!state.options.show(state.snapshot())) loop.stop();
+      const bool waits = state.options.waits_for_engine && state.options.upstream && !state.engine;
+      if (!waits && !state.options.on_snapshot(state.snapshot())) loop.stop();
     }
     co_await waiter.pause(sample_interval);
   }
 }
 
-Task<> answer(State& state, net::Loop& loop, net::Socket socket) {
+Task<> serve_client(State& state, net::Loop& loop, net::Socket socket) {
   net::Waiter waiter(loop);
   net::Connection client(std::move(socket), waiter);
   ++state.clients;
@@ -123,23 +93,36 @@ Task<> accept_clients(State& state, net::Loop& loop, net::Listener listener) {
   while (true) {
     while (state.clients >= max_clients) co_await waiter.pause(sample_interval);
     Io<net::Socket> socket = co_await listener.accept(waiter);
-    if (socket) loop.spawn(answer(state, loop, std::move(*socket)));
+    if (socket) loop.spawn(serve_client(state, loop, std::move(*socket)));
     co_await waiter.yield();
   }
 }
 
 }  // namespace
 
+Result<std::string> find_cgroup(const std::string& path) {
+  for (const char* mount : {"", "/sys/fs/cgroup/", "/sys/fs/cgroup/memory/"}) {
+    std::error_code error;
+    const std::string folder = std::filesystem::weakly_canonical(mount + path, error);
+    if (host::read_memory_at(folder)) return folder;
+  }
+  return tl::make_unexpected(host::read_memory_at(path).error());
+}
+
 Result<> run(const Options& options) {
+  const Subject& subject = options.subject;
+  if (subject.pid && !subject.cgroup.empty()) return fail("--pid contradicts --cgroup");
+  if (subject.pid && !host::read_process_memory(*subject.pid))
+    return fail("--pid: there is no process {}", *subject.pid);
   State state{options};
   net::Loop loop;
-  if (options.subject) state.monitor.follow(*options.subject);
+  if (subject.pid || !subject.cgroup.empty() || !options.upstream) state.monitor.follow(subject);
   if (options.upstream) loop.spawn(poll_engine(state, loop));
   loop.spawn(keep_sampling(state, loop));
   if (options.listen) {
     std::signal(SIGPIPE, SIG_IGN);
     net::Listener listener = TRY(net::Listener::open(loop, *options.listen));
-    options.tell(
+    options.on_message(
         fmt::format("serving /metrics and /status on http://{}", listener.address().to_string()));
     loop.spawn(accept_clients(state, loop, std::move(listener)));
   }

@@ -13,9 +13,9 @@ class Queue : public testing::Test {
  protected:
   Queue() { scheduler.open({.pool = Tokens{1000}, .slots = 4}); }
 
-  Ticket ask(std::uint64_t need, const Standing& standing = {}) {
+  Ticket ask(std::uint64_t need, const SchedulingHints& hints = {}) {
     return scheduler.submit({.prompt = Tokens{need / 2}, .need = Tokens{need}}, now, now, {},
-                            standing);
+                            hints);
   }
 
   Scheduler scheduler{{.size = 2, .timeout = 60s}};
@@ -78,9 +78,9 @@ TEST_F(Queue, ADeadlineThatCannotBeMetIsRefusedAtOnce) {
   }
   const Ticket running = ask(1000);
   const Ticket ahead = ask(1000);
-  EXPECT_EQ(ask(1000, {.patience = 4s}).status(), Status::too_late);
-  EXPECT_EQ(ask(1000, {.patience = 6s}).status(), Status::waiting);
-  EXPECT_EQ(ask(1000, {.priority = 1, .patience = 4s}).status(), Status::waiting);
+  EXPECT_EQ(ask(1000, {.max_wait = 4s}).status(), Status::too_late);
+  EXPECT_EQ(ask(1000, {.max_wait = 6s}).status(), Status::waiting);
+  EXPECT_EQ(ask(1000, {.priority = 1, .max_wait = 4s}).status(), Status::waiting);
 }
 
 TEST_F(Queue, APausedRequestGoesFirstAndHasNoDeadline) {
@@ -128,9 +128,9 @@ TEST_F(Queue, SlotsThatMayBeFullAreScrubbedSoThatChatsOverlap) {
       {.pool = Tokens{1000}, .slots = 4, .slots_keep_cells = true, .left_over = Tokens{1000}});
   Ticket first = ask(100);
   const Ticket second = ask(100);
-  EXPECT_EQ(first.placement().scrub.size(), 4U);
+  EXPECT_EQ(first.placement().slots_to_clear.size(), 4U);
   EXPECT_EQ(second.status(), Status::waiting);
-  first.note_scrubbed(now);
+  first.note_slots_cleared(now);
   EXPECT_EQ(second.status(), Status::admitted);
 }
 

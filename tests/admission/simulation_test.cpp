@@ -97,8 +97,8 @@ class Simulation {
   void send(Job& job) {
     if (job.ticket->status() != Status::admitted || !job.slots.empty() || dice_.one_in(3)) return;
     const Placement placement = job.ticket->placement();
-    for (const SlotId slot : placement.scrub) left_over_[slot] = 1;
-    if (!placement.scrub.empty()) job.ticket->note_scrubbed(now_);
+    for (const SlotId slot : placement.slots_to_clear) left_over_[slot] = 1;
+    if (!placement.slots_to_clear.empty()) job.ticket->note_slots_cleared(now_);
     std::vector<std::size_t> free = free_slots();
     ASSERT_GE(free.size(), job.demand.sequences);
     if (placement.slot) {

@@ -1,20 +1,22 @@
 // What arrives on a socket: HTTP, clients' requests, and engines' replies.
 
+#include <set>
+
 #include "base/text.h"
 #include "engine/activity.h"
 #include "engine/discovery.h"
-#include "engine/llama_cpp/serving.h"
+#include "engine/registry.h"
 #include "fuzz/targets.h"
 #include "measure/load/response_reader.h"
-#include "gateway/old_ollama.h"
 #include "platform/net/http_parser.h"
+#include "protocol/openai/api.h"
 #include "protocol/openai/assembler.h"
 #include "protocol/openai/splicer.h"
 
 namespace oomless::fuzz {
 namespace {
 
-namespace openai = engine::openai;
+namespace openai = protocol::openai;
 
 /// A message as a proxy would pass it on, or nothing unless it is whole.
 std::optional<std::string> relayed(net::MessageKind kind, std::string_view input,
@@ -45,33 +47,57 @@ std::optional<std::string> relayed(net::MessageKind kind, std::string_view input
 }
 
 void read_replies(std::string_view input) {
-  std::ignore = engine::read_metrics(input);
-  std::ignore = engine::read_slots(input);
-  std::ignore = engine::kind_of_models(input);
-  std::ignore = engine::read_vllm(input, input);
-  std::ignore = engine::read_sglang(input, input);
-  std::ignore = engine::read_release(input);
+  const auto ask = [&](auto question) {
+    return engine::ServerReplies().resolve(
+        question, [&](const engine::HttpCall& /*call*/) { return std::string(input); });
+  };
+  std::ignore = ask(engine::identify);
+  for (const engine::Engine* one : engine::all_engines()) {
+    const engine::EngineProtocol& server = one->protocol();
+    std::ignore = ask([&](auto& replies) { return server.read_capacity(replies); });
+    std::ignore = ask([&](auto& replies) { return server.can_resume(replies); });
+    std::ignore = server.read_release(input);
+    if (const auto* guard = server.truncation_guard())
+      std::ignore = guard->loaded_context(input, "tiny");
+  }
+  for (const engine::ActivitySource& source : engine::all_activity_sources()) {
+    if (source.read != nullptr) std::ignore = source.read(input);
+  }
   std::ignore = engine::model_names(input);
-  std::ignore = engine::message_of_error(input);
-  std::ignore = engine::llama_cpp::read_properties(input);
-  std::ignore = engine::ollama::loaded_context(input, "tiny");
-  std::ignore = openai::read_usage(input);
+  std::ignore = protocol::error_message(input);
+  std::ignore = engine::reply_parser().read_usage(input);
 }
 
-void relay_events(openai::Api api, std::string_view body, std::string_view stream) {
-  const openai::Request request = openai::read_request(api, body, engine::Kind::llama_cpp).value();
-  openai::Assembler assembler(api);
-  openai::Splicer splicer(request);
-  while (const std::optional<openai::Event> event = openai::take_event(stream)) {
-    std::ignore = openai::error_status(*event);
-    if (event->type == openai::Event::Type::done) splicer.go_on();
-    if (event->type != openai::Event::Type::content) continue;
+void relay_events(const protocol::Endpoint& endpoint, std::string_view body,
+                  std::string_view stream) {
+  const engine::EngineProtocol& server = engine::find_engine("llama.cpp").value()->protocol();
+  const protocol::Request request = parse_request(endpoint, body, server.request_rules()).value();
+  openai::Assembler assembler(endpoint);
+  openai::Splicer splicer(request, server.splice_extension());
+  while (const std::optional<protocol::Event> event = engine::reply_parser().take_event(stream)) {
+    std::ignore = error_status(*event);
+    if (event->type == protocol::Event::Type::done) splicer.next_stream();
+    if (event->type != protocol::Event::Type::content) continue;
     std::ignore = assembler.add(event->data);
     std::ignore = splicer.take(*event);
   }
   check_json(assembler.reply());
   std::ignore = splicer.continued_body();
   std::ignore = splicer.ending();
+}
+
+/// Those of every API and every engine.
+std::set<const protocol::Endpoint*> all_endpoints() {
+  std::set<const protocol::Endpoint*> endpoints;
+  for (const protocol::Api* api : protocol::all_apis()) {
+    for (const protocol::Route& route : api->routes) endpoints.insert(route.endpoint);
+  }
+  for (const engine::Engine* one : engine::all_engines()) {
+    for (const protocol::Route& route : one->protocol().routes().named)
+      endpoints.insert(route.endpoint);
+  }
+  endpoints.erase(nullptr);
+  return endpoints;
 }
 
 }  // namespace
@@ -86,23 +112,23 @@ void try_http(std::string_view input) {
 void try_request(std::string_view input) {
   require(json::validate(input).has_value() == json::survey(input).has_value(),
           "both checks of JSON agree");
-  for (int api = 0; api <= static_cast<int>(openai::Api::ollama_embed); ++api) {
-    const auto kind = static_cast<engine::Kind>(input.size() % 6);
-    const auto request = openai::read_request(static_cast<openai::Api>(api), input, kind);
+  const auto engines = engine::all_engines();
+  const engine::EngineProtocol& server = engines[input.size() % engines.size()]->protocol();
+  const engine::TruncationGuard& guard =
+      *engine::find_engine("ollama").value()->protocol().truncation_guard();
+  for (const protocol::Endpoint* endpoint : all_endpoints()) {
+    const auto request = parse_request(*endpoint, input, server.request_rules());
     if (!request) continue;
-    std::vector<json::Edit> edits;
-    openai::write_limit(*request, Tokens{16}, edits);
-    if (openai::is_ollamas(request->api)) engine::ollama::forbid_truncation(*request, edits);
-    check_json(json::edited(request->body, edits));
-    check_json(engine::ollama::rehearsal_of(*request).body);
+    check_json(server.rewrite(*request, {Tokens{16}, 0, true, true}).value());
+    check_json(guard.dry_run(*request).call.body);
   }
 }
 
 void try_stream(std::string_view input) {
   read_replies(input);
-  relay_events(openai::Api::chat, R"({"messages": [{"role": "user", "content": "Hi"}]})", input);
-  relay_events(openai::Api::completion, R"({"prompt": "Hi"})", input);
-  for (std::string_view lines = input; openai::take_line(lines);) continue;
+  relay_events(openai::chat, R"({"messages": [{"role": "user", "content": "Hi"}]})", input);
+  relay_events(openai::completions, R"({"prompt": "Hi"})", input);
+  for (std::string_view lines = input; engine::reply_parser().take_line(lines);) continue;
 
   const measure::Shot shot{.prompt = Tokens{8}, .output = Tokens{2}};
   measure::Outcome outcome;

@@ -1,21 +1,22 @@
 #include "protocol/openai/splicer.h"
 
 #include "base/json_text.h"
+#include "protocol/engines.h"
 #include "support.h"
 
-namespace oomless::engine::openai {
+namespace oomless::protocol::openai {
 namespace {
 
 std::string take_data(Splicer& splicer, std::string_view data) {
   const std::string text = fmt::format("data: {}\n\n", data);
   std::string_view stream = text;
-  return splicer.take(take_event(stream).value());
+  return splicer.take(engine::reply_parser().take_event(stream).value());
 }
 
 TEST(Splicer, ThoughtsAndTextGoOnFromWhatTheClientHas) {
-  const Request request =
-      read_request(Api::chat, R"({"messages":[{"role":"user","content":"q"}]})", Kind::llama_cpp)
-          .value();
+  const Request request = parse_for("llama.cpp", "/v1/chat/completions",
+                                    R"({"messages":[{"role":"user","content":"q"}]})")
+                              .value();
   Splicer splicer(request);
   for (const std::string_view data :
        {R"({"id":"a","created":1,"choices":[{"delta":{"role":"assistant","content":null}}]})",
@@ -31,7 +32,7 @@ TEST(Splicer, ThoughtsAndTextGoOnFromWhatTheClientHas) {
             R"({"messages":[{"role":"user","content":"q"},)"
             R"({"role":"assistant","content":"\"So ","reasoning_content":"hm\n"}]})");
 
-  splicer.go_on();
+  splicer.next_stream();
   EXPECT_EQ(take_data(splicer, R"({"id":"b","choices":[{"delta":{"role":"assistant"}}]})"), "");
   EXPECT_EQ(take_data(splicer, R"({"id":"b","created":2,"choices":[{"delta":{"content":"x"}}]})"),
             R"({"choices":[{"delta":{"content":"x"}}],"id":"a","created":1})");
@@ -44,4 +45,4 @@ TEST(Splicer, ThoughtsAndTextGoOnFromWhatTheClientHas) {
 }
 
 }  // namespace
-}  // namespace oomless::engine::openai
+}  // namespace oomless::protocol::openai

@@ -17,7 +17,7 @@
 #include "diagnose/post_mortem.h"
 #include "engine/frontage.h"
 #include "engine/settings_list.h"
-#include "gateway/keys.h"
+#include "gateway/http/auth.h"
 #include "measure/envelope/setup.h"
 #include "model/hub/library.h"
 #include "platform/host/descriptor.h"

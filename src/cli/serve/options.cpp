@@ -2,7 +2,8 @@
 
 #include "base/quantity.h"
 #include "base/text.h"
-#include "gateway/keys.h"
+#include "engine/registry.h"
+#include "gateway/http/auth.h"
 #include "measure/envelope/setup.h"
 
 namespace oomless::cli {
@@ -15,6 +16,7 @@ Result<int> as_busy_status(std::string_view text) {
 
 std::vector<Option> address_options(ServeOptions& given) {
   gateway::Options& gateway = given.gateway;
+  gateway::ModelOptions& model = given.model;
   const auto add_keys = [&gateway](const std::string& path) -> Result<> {
     for (std::string& key : TRY(gateway::read_keys(path))) gateway.keys.push_back(std::move(key));
     return {};
@@ -24,15 +26,15 @@ std::vector<Option> address_options(ServeOptions& given) {
        "Where clients connect. Default: the command's address, or 127.0.0.1:8800",
        into(gateway.listen, net::parse_address)},
       {"--upstream", "URL", "Front an engine that is already running. Repeat it for several",
-       onto(gateway.upstreams, as_server), true},
+       onto(model.upstreams, as_server), true},
       {"--engine", "NAME",
-       "llama.cpp, ollama, vllm, sglang, transformers or generic. Default: found out",
-       into(gateway.engine, engine::parse_kind)},
+       in_series(engine::list_engines(&engine::Traits::name), "or") + ". Default: found out",
+       into(model.engine, engine::find_engine)},
       {"--api-key", "KEY", "A key that clients may use. Repeat it for several",
        onto(gateway.keys, as_key), true},
       {"--api-key-file", "FILE", "The same from a file, one key a line", add_keys, true},
       {"--upstream-key", "KEY", "The engine's key, where it is not the clients'",
-       into(gateway.upstream_key, as_key)},
+       into(model.upstream_key, as_key)},
       {"--tls-cert", "FILE", "Serve HTTPS with this chain of certificates",
        into(given.certificate_file, as_text)},
       {"--tls-key", "FILE", "With --tls-cert: its private key", into(given.key_file, as_text)},
@@ -42,53 +44,53 @@ std::vector<Option> address_options(ServeOptions& given) {
        "What survives a kill, for diagnose. Default: in ~/.local/state/oomless",
        into(given.flight_record, as_text)},
       {"--termination-log", "FILE",
-       "Gets the diagnosis of a dead engine, if it exists. Default: " + gateway.termination_log,
-       into(gateway.termination_log, as_text)},
+       "Gets the diagnosis of a dead engine, if it exists. Default: " + model.termination_log,
+       into(model.termination_log, as_text)},
   };
 }
 
-std::vector<Option> budget_options(gateway::Options& gateway) {
-  gateway::Limits& limits = gateway.limits;
-  const auto take_envelope = [&gateway](const std::string& path) -> Result<> {
-    const envelope::Envelope envelope = TRY(read_envelope(path));
+std::vector<Option> budget_options(gateway::ModelOptions& model) {
+  gateway::ModelLimits& limits = model.limits;
+  const auto take_envelope = [&model](const std::string& path) -> Result<> {
+    const envelope::Envelope envelope = TRY(envelope::read_envelope(path));
     if (!envelope.limits) return fail("{} approves no load", printable(path));
-    gateway.approved = envelope.limits;
-    gateway.measured_on = envelope.setup;
+    model.approved = envelope.limits;
+    model.measured_on = envelope.setup;
     return {};
   };
   return {
       {"--envelope", "FILE",
        "Admit no more than `measure` has approved: envelope.json, or its folder", take_envelope},
       {"--kv-tokens", "N", "Tokens that each engine holds at once, in place of what it reports",
-       into(limits.kv_tokens, as_tokens)},
+       into(limits.overrides.kv_tokens, as_tokens)},
       {"--max-context", "N", "The most tokens in one request, prompt and output together",
-       into(limits.max_context, as_tokens)},
+       into(limits.overrides.max_context, as_tokens)},
       {"--max-sequences", "N", "The most sequences that run at once in each engine",
-       into(limits.max_sequences, as_positive_count)},
+       into(limits.overrides.max_sequences, as_positive_count)},
       {"--max-output", "N", "Refuse requests for more output tokens than this",
        into(limits.max_output, as_tokens)},
       {"--no-pause", "", "Reserve each request's whole limit, and never pause one",
-       into(limits.reserves_in_full, as_switch)},
+       into(limits.overrides.reserves_in_full, as_switch)},
       {"--image-tokens", "N", "The most tokens that an image or a sound takes",
        into(limits.image_tokens, as_tokens)},
       {"--scratch-memory", "SIZE",
        "Each engine's RAM for logprobs, images and embeddings. Default: up to 1 GiB",
        into(limits.scratch, parse_size)},
       {"--pid", "N", "With --upstream: the engine's process, whose memory is then read",
-       into(gateway.engine_pid, as_positive_count)},
+       into(model.engine_pid, as_positive_count)},
   };
 }
 
-std::vector<Option> queue_options(gateway::Options& gateway) {
-  gateway::Limits& limits = gateway.limits;
-  gateway::Conventions& names = gateway.conventions;
+std::vector<Option> queue_options(gateway::Options& gateway, gateway::ModelLimits& model) {
+  gateway::ServerLimits& limits = gateway.limits;
+  gateway::ClientConventions& names = gateway.conventions;
   return {
       {"--queue-size", "N",
-       fmt::format("Requests that may wait for each engine. Default: {}", limits.queue.size),
-       into(limits.queue.size, as_count)},
+       fmt::format("Requests that may wait for each engine. Default: {}", model.queue.size),
+       into(model.queue.size, as_count)},
       {"--queue-timeout", "TIME",
-       "How long one may wait. Default: " + format_duration(limits.queue.timeout),
-       into(limits.queue.timeout, parse_duration)},
+       "How long one may wait. Default: " + format_duration(model.queue.timeout),
+       into(model.queue.timeout, parse_duration)},
       {"--queue-bytes", "SIZE",
        "Request bodies held at once. Default: " + format_size(limits.queue_bytes),
        into(limits.queue_bytes, parse_size)},
@@ -110,7 +112,7 @@ std::vector<Option> queue_options(gateway::Options& gateway) {
        into(names.deadline_header, as_text)},
       {"--stall-timeout", "TIME",
        "Silence, beyond what its work explains, that ejects an engine. Default: 30s",
-       into(limits.stall_timeout, parse_duration)},
+       into(model.stall_timeout, parse_duration)},
       {"--drain-timeout", "TIME",
        "How long requests may go on after SIGTERM. Default: " +
            format_duration(limits.drain_timeout),
@@ -122,31 +124,31 @@ std::vector<Option> queue_options(gateway::Options& gateway) {
 
 std::vector<Option> ServeOptions::options() {
   std::vector<Option> all;
-  for (const std::vector<Option>& group : {address_options(*this), budget_options(gateway),
-                                           queue_options(gateway), machine.options()}) {
+  for (const std::vector<Option>& group :
+       {address_options(*this), budget_options(model), queue_options(gateway, model.limits),
+        machine.options()}) {
     all.insert(all.end(), group.begin(), group.end());
   }
   return all;
 }
 
-Result<gateway::Options> ServeOptions::resolve(const engine::Environment& environment) const {
-  gateway::Options options = gateway;
-  const gateway::Limits& limits = options.limits;
+Result<> ServeOptions::resolve(const Environment& environment) {
+  const gateway::ServerLimits& limits = gateway.limits;
   if (limits.max_body > limits.queue_bytes) {
     return fail("--max-body ({}) is more than --queue-bytes ({}), which bounds all bodies together",
                 format_size(limits.max_body), format_size(limits.queue_bytes));
   }
   if (certificate_file.empty() != key_file.empty())
     return fail("TLS needs both --tls-cert and --tls-key");
-  if (!certificate_file.empty()) options.tls = TRY(gateway::read_tls(certificate_file, key_file));
-  if (options.keys.empty()) {
+  if (!certificate_file.empty()) gateway.tls = TRY(gateway::read_tls(certificate_file, key_file));
+  if (gateway.keys.empty()) {
     if (std::string key = TRY(key_or_variable("", environment)); !key.empty())
-      options.keys.push_back(std::move(key));
+      gateway.keys.push_back(std::move(key));
   }
-  options.upstream_key =
-      TRY(key_or_variable(options.upstream_key, environment, "OOMLESS_UPSTREAM_KEY"));
-  options.host_memory = machine.host_memory;
-  return options;
+  model.upstream_key =
+      TRY(key_or_variable(model.upstream_key, environment, "OOMLESS_UPSTREAM_KEY"));
+  gateway.host_memory = machine.host_memory;
+  return {};
 }
 
 }  // namespace oomless::cli

@@ -11,6 +11,7 @@ namespace oomless::cli {
 /// What the user says about the gateway.
 struct ServeOptions {
   gateway::Options gateway;
+  gateway::ModelOptions model;
   std::string certificate_file;
   std::string key_file;
   MachineOptions machine;
@@ -20,8 +21,8 @@ struct ServeOptions {
   /// They write into this object.
   [[nodiscard]] std::vector<Option> options();
 
-  /// `gateway` with its TLS files read, and with the keys that the environment has.
-  [[nodiscard]] Result<gateway::Options> resolve(const engine::Environment& environment) const;
+  /// Reads the TLS files and the keys that the environment has into `gateway` and `model`.
+  [[nodiscard]] Result<> resolve(const Environment& environment);
 };
 
 }  // namespace oomless::cli

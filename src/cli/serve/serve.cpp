@@ -1,78 +1,41 @@
-#include <algorithm>
+#include <cstdio>
 #include <memory>
 
 #include "base/text.h"
-#include "cli/preflight.h"
+#include "cli/plan/output.h"
 #include "cli/serve/config_file.h"
 #include "cli/serve/options.h"
+#include "diagnose/post_mortem.h"
 #include "gateway/server.h"
-#include "gateway/wrap.h"
-#include "model/hub/library.h"
+#include "gateway/setup.h"
 #include "platform/host/files.h"
 
 namespace oomless::cli {
 namespace {
 
-using engine::Kind;
-
-Result<gateway::Options> front(const ServeOptions& given, gateway::Options options) {
-  constexpr std::uint16_t default_port = 8800;
-  if (options.listen.host.empty()) options.listen = {"127.0.0.1", default_port};
-  options.replaces_keys = !options.upstream_key.empty();
-  if (options.upstream_key.empty() && !options.keys.empty())
-    options.upstream_key = options.keys.front();
-  if (options.upstreams.size() > gateway::max_upstreams)
-    return fail("--upstream is given more than {} times", gateway::max_upstreams);
-  std::set<std::string> seen;
-  for (const net::Url& url : options.upstreams) {
-    if (options.listen.to_string() == url.address.to_string())
-      return fail("--upstream is the gateway's own address: choose another with --listen");
-    if (!seen.insert(url.to_string()).second)
-      return fail("--upstream {} is given twice, which would double its budget", url.to_string());
-  }
-  if (options.engine >= Kind::transformers && !options.limits.kv_tokens && !options.approved) {
-    return fail(
-        "--engine {} with --upstream needs --kv-tokens N: the tokens that the engine holds at once",
-        name_of(*options.engine));
-  }
-  if (given.force || given.machine.names_gpus())
-    return fail(
-        "--force and the options for GPUs are for planning a command, and --upstream has none");
-  if (given.flight_record) return fail("--flight-record is for an engine that serve starts itself");
-  if (options.host_memory && !options.engine_pid)
-    return fail("with --upstream, --host-memory needs --pid: the process to watch");
-  return options;
-}
-
-Result<std::optional<gateway::Options>> wrap_command(const ServeOptions& given,
-                                                     const Invocation& invocation,
-                                                     gateway::Options options) {
-  if (options.engine == Kind::generic)
-    return fail("a generic engine cannot be wrapped: start it yourself, and give --upstream URL");
-  if (!options.upstream_key.empty() || options.engine_pid)
-    return fail("--upstream-key and --pid are for --upstream");
-  const engine::Command command =
-      TRY(engine::recognise(invocation.command, invocation.environment, options.engine));
-  hub::Library library(command);
-  const engine::Frontage frontage = TRY(read_frontage(command, library));
-  const auto planned = TRY(preflight(command, given.machine, given.force, options));
-  if (!planned) return std::nullopt;
-  options = TRY(gateway::wrap(*planned, frontage, std::move(options)));
-  const std::string folder = state_folder(invocation.environment);
-  options.flight_record = given.flight_record.value_or(
-      folder.empty() ? "off" : fmt::format("{}/flight-{}.jsonl", folder, options.listen.port));
-  if (options.flight_record == "off") options.flight_record.clear();
-  return options;
-}
-
-Result<Exit> run_serve(const ServeOptions& given, const Invocation& invocation) {
-  std::optional<gateway::Options> options = TRY(given.resolve(invocation.environment));
-  if (options->upstreams.empty() == invocation.command.empty())
+Result<Exit> run_serve(ServeOptions given, const Invocation& invocation) {
+  TRY(given.resolve(invocation.environment));
+  if (given.model.upstreams.empty() == invocation.command.empty())
     return fail("serve needs either an engine command after --, or --upstream URL");
-  options = invocation.command.empty() ? TRY(front(given, *options))
-                                       : TRY(wrap_command(given, invocation, *options));
-  if (!options) return Exit::no;
-  const Result<> outcome = TRY(gateway::run(std::move(*options)));
+  if (invocation.command.empty()) {
+    TRY(gateway::front_upstreams(given.gateway, given.model));
+    if (given.force || given.machine.names_gpus())
+      return fail(
+          "--force and the options for GPUs are for planning a command, and --upstream has none");
+    if (given.flight_record)
+      return fail("--flight-record is for an engine that serve starts itself");
+  } else {
+    const gateway::WrapOptions wrap{invocation.command,  invocation.environment,
+                                    given.machine,       given.force,
+                                    given.flight_record, state_folder(invocation.environment)};
+    if (const auto failed = TRY(gateway::wrap_engine(wrap, given.gateway, given.model))) {
+      std::fputs(to_text({failed->plan, failed->machine}, {}).c_str(), stderr);
+      complain("the engine was not started; --force starts it all the same");
+      return Exit::no;
+    }
+  }
+  given.model.post_mortem = diagnose::start_post_mortem;
+  const Result<> outcome = TRY(gateway::run(std::move(given.gateway), std::move(given.model)));
   if (!outcome) complain(outcome.error().message);
   return outcome ? Exit::done : Exit::no;
 }

@@ -97,19 +97,4 @@ std::vector<std::string> serving_assumptions(const Reported& reported, const Ser
   return notes;
 }
 
-std::array<std::string_view, 2> continuation_probes() {
-  return {
-      R"({"messages":[{"role":"user","content":"a"},{"role":"assistant","content":" b \n"}]})",
-      R"({"messages":[{"role":"user","content":"a"},{"role":"assistant","content":"","reasoning_content":"b \n"}]})"};
-}
-
-bool continues_exactly(const Properties& properties, std::string_view with_content,
-                       std::string_view with_reasoning) {
-  const auto prompt = [](std::string_view reply) {
-    return json::to_text(json::member(reply, "prompt"));
-  };
-  return prompt(with_content).ends_with(" b \n") &&
-         (!properties.may_reason || prompt(with_reasoning).ends_with("b \n"));
-}
-
 }  // namespace oomless::engine::llama_cpp

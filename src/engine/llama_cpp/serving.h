@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -40,13 +39,5 @@ struct Properties {
                                                            const ServingConfig& config,
                                                            const LimitOverrides& overrides,
                                                            const ServingCapacity& in_force);
-
-/// Conversations whose last message is the start of an answer, for `/apply-template`: one with
-/// content, and one with reasoning.
-[[nodiscard]] std::array<std::string_view, 2> continuation_probes();
-
-/// Whether the replies to those show that the engine goes on from exactly such a start.
-[[nodiscard]] bool continues_exactly(const Properties& properties, std::string_view with_content,
-                                     std::string_view with_reasoning);
 
 }  // namespace oomless::engine::llama_cpp

@@ -13,7 +13,7 @@ struct Address {
   std::string host;
   std::uint16_t port = 0;
 
-  /// llama-server's convention: a host that ends in `.sock` is a path.
+  /// A host that ends in `.sock` is a path, as in an engine's `--host`.
   [[nodiscard]] bool is_unix_socket() const { return host.ends_with(".sock"); }
 
   /// `127.0.0.1:8080`, `[::1]:8080` or the path.

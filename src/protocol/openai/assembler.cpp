@@ -6,8 +6,9 @@
 
 #include "base/json_text.h"
 #include "base/text.h"
+#include "protocol/openai/api.h"
 
-namespace oomless::engine::openai {
+namespace oomless::protocol::openai {
 namespace {
 
 using Json = nlohmann::ordered_json;
@@ -40,7 +41,7 @@ void merge(Json& whole, const Json& piece) {
 }  // namespace
 
 struct Assembler::State {
-  Api api;
+  bool is_chat = false;
   Json reply = Json::object();
   std::map<std::uint64_t, Json> choices;
   std::uint64_t latest_choice = 0;
@@ -57,7 +58,14 @@ struct Assembler::State {
   }
 };
 
-Assembler::Assembler(Api api) : state_(std::make_unique<State>()) { state_->api = api; }
+bool can_assemble(const Request& request) {
+  return (request.is_for(chat) || request.is_for(completions)) && !request.stream &&
+         !request.needs_whole_reply;
+}
+
+Assembler::Assembler(const Endpoint& endpoint) : state_(std::make_unique<State>()) {
+  state_->is_chat = &endpoint == &chat;
+}
 Assembler::~Assembler() = default;
 
 Result<> Assembler::add(std::string_view data) {
@@ -74,7 +82,7 @@ std::string Assembler::reply() const {
   Json reply = state_->reply;
   reply["choices"] = Json::array();
   for (auto [index, choice] : state_->choices) {
-    if (state_->api == Api::chat) {
+    if (state_->is_chat) {
       Json& message = choice["message"];
       if (!message.is_object()) message = Json::object();
       if (message["role"].is_null()) message["role"] = "assistant";
@@ -82,8 +90,8 @@ std::string Assembler::reply() const {
     }
     reply["choices"].push_back(std::move(choice));
   }
-  if (state_->api == Api::chat) reply["object"] = "chat.completion";
+  if (state_->is_chat) reply["object"] = "chat.completion";
   return reply.dump();
 }
 
-}  // namespace oomless::engine::openai
+}  // namespace oomless::protocol::openai

@@ -5,14 +5,17 @@
 #include <string_view>
 
 #include "base/error.h"
-#include "protocol/openai/request.h"
+#include "protocol/request.h"
 
-namespace oomless::engine::openai {
+namespace oomless::protocol::openai {
 
-/// Builds from a stream the reply that llama-server would have sent whole.
+/// Whether `request` is for a whole reply that an `Assembler` can build from a stream.
+[[nodiscard]] bool can_assemble(const Request& request);
+
+/// Builds from a stream of chat or completion chunks the reply that would have been sent whole.
 class Assembler {
  public:
-  explicit Assembler(Api api);
+  explicit Assembler(const Endpoint& endpoint);
   Assembler(const Assembler&) = delete;
   Assembler& operator=(const Assembler&) = delete;
   ~Assembler();
@@ -27,4 +30,4 @@ class Assembler {
   std::unique_ptr<State> state_;
 };
 
-}  // namespace oomless::engine::openai
+}  // namespace oomless::protocol::openai

@@ -1,10 +1,8 @@
 #include "protocol/openai/splicer.h"
 
-#include <algorithm>
+#include "protocol/openai/api.h"
 
-#include "base/text.h"
-
-namespace oomless::engine::openai {
+namespace oomless::protocol::openai {
 namespace {
 
 std::string_view inside(std::string_view value) {
@@ -12,6 +10,12 @@ std::string_view inside(std::string_view value) {
 }
 
 }  // namespace
+
+bool can_splice(const Request& request) {
+  const bool is_text = request.is_for(chat) ||
+                       (request.is_for(completions) && json::is_string(request.prompts.front()));
+  return is_text && !request.has_tools && !request.has_hidden_state;
+}
 
 std::string Splicer::take(const Event& event) {
   if (id_.empty()) {
@@ -21,8 +25,8 @@ std::string Splicer::take(const Event& event) {
   json::Items choices(json::member(event.data, "choices"));
   const std::string_view choice = choices.next() ? choices.value() : "";
   const std::string_view delta = json::member(choice, "delta");
-  content_ += inside(request_.api == Api::chat ? json::member(delta, "content")
-                                               : json::member(choice, "text"));
+  content_ +=
+      inside(request_.is_for(chat) ? json::member(delta, "content") : json::member(choice, "text"));
   reasoning_ += inside(json::member(delta, "reasoning_content"));
 
   const std::string_view reason = json::member(choice, "finish_reason");
@@ -32,30 +36,26 @@ std::string Splicer::take(const Event& event) {
   }
   was_cut_ |= reason == R"("length")";
   latest_ = event.usage.value_or(latest_);
-  const std::string_view timings = json::member(event.data, "timings");
-  writing_ms_ += parse_number<double>(json::member(timings, "predicted_ms")).value_or(0);
-  if (is_first_) first_timings_ = timings;
+  if (extension_) extension_->note_ending(event.data, is_first_);
   if (is_first_) cached_ = json::member(json::member(event.data, "usage"), "prompt_tokens_details");
   ending_.emplace_back(event.data);
   return {};
 }
 
 std::string Splicer::continued_body() const {
-  const std::string_view body = request_.body;
-  if (request_.api == Api::completion) {
-    return json::edited(
-        body, {{"prompt", fmt::format(R"("{}{}")", inside(request_.prompts.front()), content_)}});
+  const Fields& fields = request_.fields;
+  if (request_.is_for(completions)) {
+    return fields.edited(
+        {{"prompt", fmt::format(R"("{}{}")", inside(request_.prompts.front()), content_)}});
   }
-  if (content_.empty() && reasoning_.empty()) return std::string(body);
+  if (content_.empty() && reasoning_.empty()) return std::string(request_.body);
   const std::string thoughts =
       reasoning_.empty() ? "" : fmt::format(R"(,"reasoning_content":"{}")", reasoning_);
-  return json::edited(
-      body,
-      {{"messages", fmt::format(R"([{},{{"role":"assistant","content":"{}"{}}}])",
-                                inside(json::member(body, "messages")), content_, thoughts)}});
+  return fields.edited({{"messages", fmt::format(R"([{},{{"role":"assistant","content":"{}"{}}}])",
+                                                 inside(fields["messages"]), content_, thoughts)}});
 }
 
-void Splicer::go_on() {
+void Splicer::next_stream() {
   earlier_ = usage();
   latest_ = {};
   ending_.clear();
@@ -81,16 +81,8 @@ std::string Splicer::rewritten(std::string_view data) const {
                                      {"total_tokens", number(whole.prompt + whole.output)},
                                      {"prompt_tokens_details", cached_}})});
   }
-  if (!json::member(data, "timings").empty() && !ending_.empty()) {
-    const double each = writing_ms_ / static_cast<double>(std::max(whole.output, Tokens{1}).value);
-    edits.push_back({"timings", json::edited(first_timings_,
-                                             {{"predicted_n", number(whole.output)},
-                                              {"predicted_ms", fmt::format("{}", writing_ms_)},
-                                              {"predicted_per_token_ms", fmt::format("{}", each)},
-                                              {"predicted_per_second",
-                                               fmt::format("{}", each > 0 ? 1000 / each : 0)}})});
-  }
+  if (extension_ && !ending_.empty()) extension_->amend(data, whole, edits);
   return json::edited(data, edits);
 }
 
-}  // namespace oomless::engine::openai
+}  // namespace oomless::protocol::openai

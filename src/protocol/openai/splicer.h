@@ -1,12 +1,16 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
-#include "protocol/openai/events.h"
-#include "protocol/openai/request.h"
+#include "protocol/openai/splice_extension.h"
+#include "protocol/request.h"
 
-namespace oomless::engine::openai {
+namespace oomless::protocol::openai {
+
+/// Whether the answer to `request` can be resumed from its text alone.
+[[nodiscard]] bool can_splice(const Request& request);
 
 /// Makes one answer of the streams of several requests, each of which goes on from the text of
 /// those before it.
@@ -16,7 +20,8 @@ namespace oomless::engine::openai {
 class Splicer {
  public:
   /// `request` is a chat, or a completion of one string. It outlives the splicer.
-  explicit Splicer(const Request& request) : request_(request) {}
+  explicit Splicer(const Request& request, std::unique_ptr<SpliceExtension> extension = nullptr)
+      : request_(request), extension_(std::move(extension)) {}
 
   /// The data of a content event, as the client should have it. Empty for one that repeats the
   /// opening, and for those that end a stream, which are kept for `ending`.
@@ -29,7 +34,7 @@ class Splicer {
   [[nodiscard]] std::string continued_body() const;
 
   /// Forgets the ending: another stream follows.
-  void go_on();
+  void next_stream();
 
   /// The data of the events that end the answer, with the usage of all of it.
   [[nodiscard]] std::vector<std::string> ending() const;
@@ -44,11 +49,10 @@ class Splicer {
   [[nodiscard]] std::string rewritten(std::string_view data) const;
 
   const Request& request_;
+  std::unique_ptr<SpliceExtension> extension_;
   std::string id_;
   std::string created_;
-  std::string cached_;  ///< The first stream's details of its prompt.
-  std::string first_timings_;
-  double writing_ms_ = 0;
+  std::string cached_;   ///< The first stream's details of its prompt.
   std::string content_;  ///< As the inside of a JSON string, like `reasoning_`.
   std::string reasoning_;
   std::vector<std::string> ending_;
@@ -58,4 +62,4 @@ class Splicer {
   bool was_cut_ = false;
 };
 
-}  // namespace oomless::engine::openai
+}  // namespace oomless::protocol::openai

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string_view>
+
+#include "gateway/gateway.h"
+
+namespace oomless::gateway {
+
+/// One attempt to serve a client's request, on the engine that the load balancer has picked.
+struct RequestContext {
+  Gateway& gateway;
+  Model& model;
+  Backend& backend;
+  Exchange& exchange;
+  std::string_view target;  ///< The path and the query, without the gateway's prefix.
+  admission::SchedulingHints hints;
+};
+
+}  // namespace oomless::gateway

@@ -1,0 +1,176 @@
+#include "gateway/request/token_count.h"
+
+#include <algorithm>
+
+#include "base/json_string.h"
+
+namespace oomless::gateway {
+namespace {
+
+using net::Io;
+using net::Task;
+using protocol::Request;
+
+/// A text longer than this is counted in pieces first, to learn cheaply that it cannot fit.
+constexpr std::size_t piece_bytes = std::size_t{1} << 20U;
+
+/// Cutting a text changes its count by less than this at each cut.
+constexpr Tokens tokens_per_cut{64};
+
+/// What a chat template is assumed to add, beyond the JSON that it replaces.
+constexpr Tokens template_overhead{256};
+constexpr Tokens tools_overhead{1024};
+
+/// A byte is at most one token, but Unicode normalisation can first double the bytes beyond ASCII.
+Tokens most_tokens_in(std::string_view text) {
+  return {text.size() + json::count_high_bytes(text)};
+}
+
+std::vector<PromptSize> bound_prompts(const EffectiveLimits& limits, const Request& request) {
+  const Tokens unseen = request.has_history
+                            ? limits.engine_window
+                            : limits.image_tokens.value_or(limits.engine_window) * request.media;
+  const auto bound = [&](Tokens tokens) {
+    return PromptSize{tokens + unseen, PromptSize::Is::at_most};
+  };
+  if (request.prompts.empty()) {
+    return {bound(most_tokens_in(request.body) - Tokens{request.media_bytes} +
+                  (request.has_tools ? tools_overhead : template_overhead))};
+  }
+  std::vector<PromptSize> sizes;
+  sizes.reserve(request.prompts.size());
+  const Tokens query =
+      request.query.empty() ? Tokens{} : most_tokens_in(request.query) + template_overhead;
+  for (const std::string_view prompt : request.prompts)
+    sizes.push_back(bound(most_tokens_in(prompt) + query));
+  return sizes;
+}
+
+/// Whether the bound is all that is needed: it is far from both the window and a full pool.
+bool has_room_to_spare(const Backend& backend, const Request& request, Tokens bound) {
+  const EffectiveLimits& limits = backend.limits;
+  const Tokens free = limits.capacity.pool - backend.scheduler.ledger().reserved().cells;
+  return bound + request.limit.value_or(Tokens{1}) <= limits.window && bound <= free / 2 &&
+         backend.scheduler.waiting() == 0;
+}
+
+/// The calls that count one request, under one deadline.
+class TokenCounter {
+ public:
+  TokenCounter(Backend& backend, Exchange& exchange)
+      : backend_(backend), exchange_(exchange), deadline_(Clock::now() + count_timeout) {}
+
+  Task<HttpResult<std::string>> ask(std::string_view target, std::string_view body) {
+    Io<net::Upstream::Reply> reply =
+        co_await backend_.upstream.call(exchange_.waiter(), target, body, deadline_);
+    if (!reply) co_return exchange_.unreachable(reply.error());
+    if (reply->status == 503) co_return not_ready("the engine is loading its model");
+    if (reply->status != 200)
+      co_return engine_error(reply->status, std::move(reply->body), backend_.limits.window);
+    co_return std::move(reply->body);
+  }
+
+  /// `prompt` is JSON: a string, or a list of tokens and strings.
+  Task<HttpResult<PromptSize>> size(const engine::Tokenizer& tokenizer, std::string_view prompt) {
+    if (prompt.size() > piece_bytes) {
+      const HttpResult<Tokens> least = co_await count_until_full(tokenizer, prompt);
+      if (!least) co_return Rejection(least.error());
+      if (*least >= backend_.limits.window) co_return PromptSize{*least, PromptSize::Is::at_least};
+    }
+    const HttpResult<Tokens> count = co_await tokenize(tokenizer, prompt);
+    if (!count) co_return Rejection(count.error());
+    co_return PromptSize{*count};
+  }
+
+  [[nodiscard]] Instant deadline() const { return deadline_; }
+
+ private:
+  Task<HttpResult<Tokens>> tokenize(const engine::Tokenizer& tokenizer, std::string_view prompt) {
+    const engine::HttpCall call = tokenizer.tokenize(prompt);
+    const HttpResult<std::string> reply = co_await ask(call.route, call.body);
+    if (!reply) co_return Rejection(reply.error());
+    const std::optional<Tokens> count = tokenizer.read_count(*reply);
+    if (!count) co_return upstream_failed("did not count the prompt");
+    co_return *count;
+  }
+
+  /// A lower bound, which stops growing once it has passed the window.
+  Task<HttpResult<Tokens>> count_until_full(const engine::Tokenizer& tokenizer,
+                                            std::string_view prompt) {
+    Tokens least;
+    std::string text = json::to_text(prompt);
+    for (json::Items item(prompt); item.next();) {
+      text += json::to_text(item.value());
+      least += Tokens{json::is_number(item.value()) ? 1U : 0U};
+    }
+    for (std::size_t at = 0; at < text.size() && least < backend_.limits.window;
+         at += piece_bytes) {
+      const std::string piece = json::quote(std::string_view(text).substr(at, piece_bytes));
+      const HttpResult<Tokens> count = co_await tokenize(tokenizer, piece);
+      if (!count) co_return count;
+      least += *count - tokens_per_cut;
+    }
+    co_return least;
+  }
+
+  Backend& backend_;
+  Exchange& exchange_;
+  Instant deadline_;
+};
+
+using PromptSizes = std::vector<PromptSize>;
+
+Task<HttpResult<PromptSizes>> count_each_prompt(TokenCounter& counter,
+                                                const engine::Tokenizer& tokenizer,
+                                                const Request& request) {
+  HttpResult<std::string> rendered;
+  std::vector<std::string_view> prompts = request.prompts;
+  if (prompts.empty()) {
+    rendered = co_await counter.ask(tokenizer.template_route, request.body);
+    if (!rendered) co_return Rejection(rendered.error());
+    prompts.push_back(json::member(*rendered, tokenizer.prompt_field));
+    if (prompts.front().empty()) co_return upstream_failed("did not apply its chat template");
+  }
+  PromptSizes sizes;
+  for (const std::string_view prompt : prompts) {
+    const HttpResult<PromptSize> size = co_await counter.size(tokenizer, prompt);
+    if (!size) co_return Rejection(size.error());
+    sizes.push_back(*size);
+  }
+  co_return sizes;
+}
+
+Task<HttpResult<PromptSizes>> ask_engine(Backend& backend, Exchange& exchange,
+                                         const engine::TokenCounting& counting,
+                                         const Request& request) {
+  TokenCounter counter(backend, exchange);
+  Semaphore::Permit permit(request.body.size() > piece_bytes ? backend.large_counts
+                                                             : backend.small_counts);
+  const Io<> waited = co_await permit.acquire(1, exchange.waiter(), counter.deadline());
+  if (!waited) co_return exchange.unreachable(waited.error());
+  if (counting.tokenizer != nullptr)
+    co_return co_await count_each_prompt(counter, *counting.tokenizer, request);
+
+  const HttpResult<std::string> reply = co_await counter.ask(counting.route, request.body);
+  if (const auto count = json::to_count(reply ? json::member(*reply, counting.field) : ""))
+    co_return std::vector(1, PromptSize{Tokens{*count}});
+  // Releases differ in what they can count, and the request itself will be told what is wrong.
+  if (!reply && reply.error().code != "engine_error") co_return Rejection(reply.error());
+  co_return bound_prompts(backend.limits, request);
+}
+
+}  // namespace
+
+Task<HttpResult<std::vector<PromptSize>>> count_prompt_tokens(Backend& backend, Exchange& exchange,
+                                                              const Request& request) {
+  const std::optional<engine::TokenCounting> counting = backend.protocol().token_counting(request);
+  if (!counting || !counting->is_required) {
+    PromptSizes bounds = bound_prompts(backend.limits, request);
+    if (!counting || (backend.limits.engine_window == backend.limits.window &&
+                      has_room_to_spare(backend, request, bounds.front().tokens)))
+      co_return bounds;
+  }
+  co_return co_await ask_engine(backend, exchange, *counting, request);
+}
+
+}  // namespace oomless::gateway

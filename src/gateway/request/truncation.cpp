@@ -1,0 +1,87 @@
+#include "gateway/request/truncation.h"
+
+#include <algorithm>
+
+#include "engine/discovery.h"
+
+namespace oomless::gateway {
+namespace {
+
+constexpr Duration context_lifetime = std::chrono::minutes(1);
+constexpr std::size_t max_contexts = 64;
+
+std::string requested_model(const protocol::Request& request) {
+  return json::to_text(request.fields.last("model"));
+}
+
+/// Zero where it is not known.
+Tokens known_context(const Backend& backend, const std::string& model) {
+  const auto found = backend.contexts.find(model);
+  return found != backend.contexts.end() && Clock::now() - found->second.seen < context_lifetime
+             ? found->second.size
+             : Tokens{};
+}
+
+}  // namespace
+
+HttpResult<> check_reload(const RequestContext& context, const engine::TruncationGuard& guard,
+                          const protocol::Request& request) {
+  const Backend& backend = context.backend;
+  const ModelOptions& options = context.model.options();
+  const engine::TruncationGuard::IgnoredLimit ignored = guard.ignored_limit(request);
+  TRY(check_output_cap(backend.limits, ignored.field, ignored.tokens));
+  const std::string model = requested_model(request);
+  const std::optional<Tokens>& cap = options.limits.overrides.max_context;
+  const Tokens allowed =
+      cap.value_or(std::max(backend.limits.window, known_context(backend, model)));
+  std::optional<ApiError> error = guard.check_reload(request, allowed, [&](Tokens size) {
+    return !cap && options.context_fits && options.context_fits(model, size);
+  });
+  if (error) return Rejection(std::move(*error));
+  return {};
+}
+
+net::Task<HttpResult<>> prevent_truncation(const RequestContext& context,
+                                           const engine::TruncationGuard& guard,
+                                           const protocol::Request& request,
+                                           std::span<const PromptSize> bounds,
+                                           std::optional<Tokens>& limit) {
+  if (!guard.needs_dry_run(request)) co_return HttpResult<>();
+  Backend& backend = context.backend;
+  Exchange& exchange = context.exchange;
+  if (const std::optional<Tokens> asked = guard.ignored_limit(request).tokens)
+    limit = std::min(limit.value_or(Tokens::max()), *asked);
+  const Tokens cap = context.model.options().limits.overrides.max_context.value_or(Tokens::max());
+  const std::string model = requested_model(request);
+  const Tokens output = limit.value_or(request.limit.value_or(Tokens::max()));
+  const Tokens bound = std::ranges::max(bounds, {}, &PromptSize::tokens).tokens;
+  if (bound + output <= std::min(known_context(backend, model), cap)) co_return HttpResult<>();
+
+  const engine::TruncationGuard::DryRun dry_run = guard.dry_run(request);
+  net::Io<net::Upstream::Reply> read =
+      co_await backend.upstream.call(exchange.waiter(), dry_run.call.route, dry_run.call.body,
+                                     Clock::now() + engine_silence_timeout);
+  if (!read) co_return exchange.unreachable(read.error());
+  const net::Io<net::Upstream::Reply> running = co_await backend.upstream.call(
+      exchange.waiter(), guard.loaded_models_route(), "", Clock::now() + count_timeout);
+  if (!running) co_return exchange.unreachable(running.error());
+  const std::optional<Tokens> loaded = guard.loaded_context(running->body, model);
+  if (backend.contexts.size() == max_contexts) backend.contexts.clear();
+  if (loaded) backend.contexts[model] = {*loaded, Clock::now()};
+  const Tokens window = std::min(loaded.value_or(backend.limits.window), cap);
+  if (read->status != 200) co_return engine_error(read->status, std::move(read->body), window);
+  if (!request.endpoint->generates()) co_return HttpResult<>();
+
+  const Tokens prompt =
+      engine::reply_parser().read_usage(read->body).value_or(protocol::Usage{}).prompt +
+      dry_run.margin;
+  if (prompt >= window)
+    co_return too_long(window,
+                       fmt::format("your prompt has about {} tokens. Shorten it", prompt.value),
+                       "messages");
+  // Beyond its context the engine would drop the start of the prompt, and go on generating.
+  if (output > window - prompt) limit = window - prompt;
+  co_return HttpResult<>();
+}
+
+}  // namespace oomless::gateway

@@ -1,0 +1,79 @@
+#include "gateway/routing/dispatch.h"
+
+#include "base/text.h"
+#include "gateway/request/admission_wait.h"
+#include "gateway/request/handler.h"
+#include "gateway/request/passthrough.h"
+
+namespace oomless::gateway {
+namespace {
+
+/// Keeps a request on its engine's list of those in flight.
+class InFlightEntry {
+ public:
+  InFlightEntry(Backend& backend, Exchange& exchange)
+      : list_(backend.in_flight), place_(list_.insert(list_.end(), &exchange)) {}
+  InFlightEntry(const InFlightEntry&) = delete;
+  InFlightEntry& operator=(const InFlightEntry&) = delete;
+  ~InFlightEntry() { list_.erase(place_); }
+
+ private:
+  std::list<Exchange*>& list_;
+  std::list<Exchange*>::iterator place_;
+};
+
+/// A 500 may be the request's own fault, so it goes to only one other engine.
+bool is_retriable(const ApiError& error, bool is_first_try) {
+  return (error.status == 500 && is_first_try) || error.status == 502 || error.status == 503 ||
+         is_one_of(error.code, {"queue_full", protocol::context_length_exceeded});
+}
+
+}  // namespace
+
+net::Task<HttpResult<>> dispatch(Gateway& gateway, Model& model, Exchange& exchange,
+                                 const RouteMatch& match) {
+  const HttpResult<admission::SchedulingHints> hints =
+      scheduling_hints(gateway.options.conventions, exchange.head());
+  if (!hints) co_return Rejection(hints.error());
+  const bool is_parsed = match.endpoint != nullptr;
+  const protocol::RequestRules* rules = &model.backends().front().protocol().request_rules();
+  Result<protocol::Request> request =
+      is_parsed ? parse_request(*match.endpoint, exchange.body(), *rules) : protocol::Request();
+
+  HttpResult<> result;
+  for (std::vector<Backend*> tried; request;) {
+    Backend* backend = model.pick_backend(request->prefix, tried);
+    // An engine that is not ready may still have its pages, and says itself what it cannot do.
+    if (backend == nullptr && tried.empty() && !match.may_generate)
+      backend = &model.backends().front();
+    if (backend == nullptr) co_return tried.empty() ? gateway.not_ready(model) : result;
+    // Only where the replicas are different engines is a body parsed again.
+    if (is_parsed && &backend->protocol().request_rules() != rules) {
+      rules = &backend->protocol().request_rules();
+      request = parse_request(*match.endpoint, exchange.body(), *rules);
+      if (!request) break;
+    }
+    exchange.record().retries = static_cast<std::uint32_t>(tried.size());
+    exchange.start_attempt();
+    const InFlightEntry entry(*backend, exchange);
+    const RequestContext context{gateway, model, *backend, exchange, match.target, *hints};
+    if (is_parsed) {
+      RequestHandler handler(context, *request);
+      result = co_await handler.run();
+    } else {
+      result = co_await pass_through(context, match.may_generate, match.limit_field);
+    }
+    if (result && is_parsed) backend->failures = 0;
+    if (!result && result.error().status == 500) {
+      ++backend->failures;
+      backend->last_failure = Clock::now();
+    }
+    if (result || exchange.has_begun() || exchange.has_dropped_body() ||
+        !is_retriable(result.error(), tried.empty()))
+      co_return result;
+    tried.push_back(backend);
+  }
+  co_return invalid_request(request.error().message + ".");
+}
+
+}  // namespace oomless::gateway

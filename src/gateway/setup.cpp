@@ -1,0 +1,125 @@
+#include "gateway/setup.h"
+
+#include <cstdlib>
+#include <set>
+
+#include "base/text.h"
+#include "engine/listen_config.h"
+#include "gateway/http/auth.h"
+#include "gateway/telemetry/log.h"
+#include "measure/envelope/setup.h"
+#include "model/hub/library.h"
+#include "plan/local/load_check.h"
+#include "plan/preflight.h"
+#include "platform/net/socket.h"
+
+namespace oomless::gateway {
+namespace {
+
+constexpr std::uint16_t default_port = 8800;
+
+bool has_pool(const ModelOptions& model) {
+  return model.limits.overrides.kv_tokens || model.approved;
+}
+
+void log_finding(Severity severity, const std::string& message) {
+  (severity == Severity::note ? log_info : log_warning)(message);
+}
+
+Result<> take_over_listener(const engine::ListenConfig& listener, Options& options,
+                            ModelOptions& model) {
+  if (options.listen.host.empty()) options.listen = {listener.host, listener.port};
+  options.share_port = listener.share_port;
+  options.prefix = listener.prefix;
+  std::vector<std::string> keys = listener.keys;
+  for (const std::string& path : listener.key_files) {
+    for (std::string& key : TRY(read_keys(path))) keys.push_back(std::move(key));
+  }
+  model.replaces_keys = !options.keys.empty();
+  if (!keys.empty()) model.upstream_key = keys.front();
+  options.keys.insert(options.keys.end(), keys.begin(), keys.end());
+  if (!listener.certificate_file.empty() && !options.tls)
+    options.tls = TRY(read_tls(listener.certificate_file, listener.private_key_file));
+  return {};
+}
+
+Result<> move_to_private_port(const engine::Command& command, const engine::ListenConfig& listener,
+                              ModelOptions& model) {
+  const net::Address address = TRY(net::free_loopback_address());
+  model.upstreams = {{address, listener.prefix}};
+  const engine::Command moved = command.engine->moved_to_port(command, address.port);
+  model.command = moved.words();
+  // Its output comes through a pipe, for which Python would buffer it.
+  setenv("PYTHONUNBUFFERED", "1", 0);  // NOLINT(concurrency-mt-unsafe): there is no thread yet.
+  log_info(fmt::format("the engine moves to the private port {}{}", address.to_string(),
+                       listener.certificate_file.empty() ? "" : ", and leaves TLS to the gateway"));
+  log_info("running: " + printable(shell_join(moved.words_without_secrets())));
+  return {};
+}
+
+/// Empty for none.
+std::string flight_record_path(const WrapOptions& wrap, std::uint16_t port) {
+  if (wrap.flight_record) return *wrap.flight_record == "off" ? "" : *wrap.flight_record;
+  return wrap.state_folder.empty() ? ""
+                                   : fmt::format("{}/flight-{}.jsonl", wrap.state_folder, port);
+}
+
+}  // namespace
+
+Result<> front_upstreams(Options& options, ModelOptions& model) {
+  if (options.listen.host.empty()) options.listen = {"127.0.0.1", default_port};
+  model.replaces_keys = !model.upstream_key.empty();
+  if (model.upstream_key.empty() && !options.keys.empty())
+    model.upstream_key = options.keys.front();
+  if (model.upstreams.size() > max_upstreams)
+    return fail("--upstream is given more than {} times", max_upstreams);
+  std::set<std::string> seen;
+  for (const net::Url& url : model.upstreams) {
+    if (options.listen.to_string() == url.address.to_string())
+      return fail("--upstream is the gateway's own address: choose another with --listen");
+    if (!seen.insert(url.to_string()).second)
+      return fail("--upstream {} is given twice, which would double its budget", url.to_string());
+  }
+  if (model.engine != nullptr && model.engine->protocol().traits().needs_kv_tokens &&
+      !has_pool(model)) {
+    return fail(
+        "--engine {} with --upstream needs --kv-tokens N: the tokens that the engine holds at once",
+        model.engine->name());
+  }
+  if (options.host_memory && !model.engine_pid)
+    return fail("with --upstream, --host-memory needs --pid: the process to watch");
+  return {};
+}
+
+Result<std::optional<FailedPreflight>> wrap_engine(const WrapOptions& wrap, Options& options,
+                                                   ModelOptions& model) {
+  if (model.engine == &engine::generic_engine())
+    return fail("a generic engine cannot be wrapped: start it yourself, and give --upstream URL");
+  if (!model.upstream_key.empty() || model.engine_pid)
+    return fail("--upstream-key and --pid are for --upstream");
+  const engine::Command command =
+      TRY(engine::recognise(wrap.words, wrap.environment, model.engine));
+  hub::Library library(command.hub_environment());
+  const engine::ListenConfig listener = TRY(engine::read_listen_config(command, library));
+  const engine::Machine machine = TRY(describe_machine(wrap.machine, command));
+  if (model.approved)
+    model.staleness = envelope::staleness(model.measured_on, command, machine, library);
+  const plan::PreflightOptions checks{options.limits.queue_bytes, has_pool(model), wrap.force,
+                                      log_finding};
+  const plan::Preflight planned = TRY(plan::preflight(command, machine, checks, library));
+  if (planned.refusal) return FailedPreflight{*planned.refusal, machine};
+
+  model.name = "wrapped";
+  model.engine = command.engine;
+  model.serving = TRY(command.engine->protocol().read_serving_config(planned.command));
+  model.planned = planned.capacity;
+  model.context_fits =
+      plan::make_load_check(planned.command, machine, planned.capacity.slots.value_or(1));
+  if (!model.limits.scratch) model.limits.scratch = planned.scratch;
+  TRY(take_over_listener(listener, options, model));
+  TRY(move_to_private_port(planned.command, listener, model));
+  model.flight_record = flight_record_path(wrap, options.listen.port);
+  return std::nullopt;
+}
+
+}  // namespace oomless::gateway

@@ -1,0 +1,136 @@
+#include "gateway/telemetry/metrics.h"
+
+#include <algorithm>
+
+#include <prometheus/counter.h>
+#include <prometheus/gauge.h>
+#include <prometheus/histogram.h>
+#include <prometheus/registry.h>
+#include <prometheus/text_serializer.h>
+
+#include "gateway/gateway.h"
+
+namespace oomless::gateway {
+
+struct Metrics::State {
+  prometheus::Family<prometheus::Counter>& counters(const std::string& name,
+                                                    const std::string& help) {
+    return prometheus::BuildCounter().Name("oomless_" + name).Help(help).Register(registry);
+  }
+
+  prometheus::Histogram& histogram(const std::string& name, const std::string& help) {
+    const prometheus::Histogram::BucketBoundaries seconds{0.005, 0.025, 0.1, 0.25, 0.5, 1,   2.5,
+                                                          5,     10,    30,  60,   120, 300, 900};
+    return prometheus::BuildHistogram()
+        .Name("oomless_" + name)
+        .Help(help)
+        .Register(registry)
+        .Add({}, seconds);
+  }
+
+  prometheus::Registry registry;
+  prometheus::Family<prometheus::Counter>& requests =
+      counters("requests_total", "Requests that have ended, by route and outcome.");
+  prometheus::Counter& prompt_tokens =
+      counters("prompt_tokens_total", "Prompt tokens of the requests that were admitted.").Add({});
+  prometheus::Counter& output_tokens =
+      counters("output_tokens_total", "Output tokens, as the engine reported them.").Add({});
+  prometheus::Counter& restarts =
+      counters("engine_restarts_total", "Times that the wrapped engine was started again.").Add({});
+  prometheus::Counter& ejections =
+      counters("engine_ejections_total", "Times that an engine was given up as hung.").Add({});
+  prometheus::Counter& pauses =
+      counters("pauses_total", "Times that an answer had to wait for room.").Add({});
+  prometheus::Counter& retries =
+      counters("retries_total", "Times that a request went on to another engine.").Add({});
+  /// By the addresses of the route and the outcome, which are both constants.
+  std::map<std::pair<const char*, const char*>, prometheus::Counter*> by_outcome;
+  prometheus::Histogram& queued = histogram("queue_wait_seconds", "From arrival to admission.");
+  prometheus::Histogram& first_token =
+      histogram("time_to_first_token_seconds", "From arrival to the engine's first token.");
+  prometheus::Histogram& duration =
+      histogram("request_duration_seconds", "From arrival to the end, for admitted requests.");
+};
+
+Metrics::Metrics() : state_(std::make_unique<State>()) {}
+Metrics::~Metrics() = default;
+
+void Metrics::count(const RequestRecord& record) {
+  prometheus::Counter*& counter = state_->by_outcome[{record.route.data(), record.outcome.data()}];
+  if (counter == nullptr)
+    counter = &state_->requests.Add(
+        {{"route", std::string(record.route)}, {"outcome", std::string(record.outcome)}});
+  counter->Increment();
+  if (record.pauses > 0) state_->pauses.Increment(record.pauses);
+  if (record.retries > 0) state_->retries.Increment(record.retries);
+  if (!record.queued) return;
+  state_->queued.Observe(to_seconds(*record.queued));
+  state_->duration.Observe(to_seconds(record.total));
+  if (record.first_token) state_->first_token.Observe(to_seconds(*record.first_token));
+  if (record.prompt) state_->prompt_tokens.Increment(static_cast<double>(record.prompt->value));
+  if (record.output) state_->output_tokens.Increment(static_cast<double>(record.output->value));
+}
+
+void Metrics::count_restart() { state_->restarts.Increment(); }
+
+void Metrics::count_ejection() { state_->ejections.Increment(); }
+
+std::string Metrics::render(const Gateway& gateway) {
+  prometheus::Registry now;  // A figure that is no longer known must not be left over.
+  const auto set = [&](const std::string& name, const std::string& help, std::uint64_t value,
+                       const prometheus::Labels& labels = {}) {
+    prometheus::BuildGauge()
+        .Name("oomless_" + name)
+        .Help(help)
+        .Register(now)
+        .Add(labels)
+        .Set(static_cast<double>(value));
+  };
+  using admission::Scheduler;
+  const MemoryBudget& budget = gateway.budget;
+  const auto sum = [&](auto figure) {
+    std::uint64_t total = 0;
+    for (const Backend* backend : budget.backends()) total += figure(backend->scheduler);
+    return total;
+  };
+  set("ready", "1 while requests are accepted.", gateway.model().is_ready() ? 1 : 0);
+  for (const Backend* backend : budget.backends()) {
+    set("upstream_ready", "1 while this engine gets requests.",
+        backend->scheduler.is_open() ? 1 : 0, {{"upstream", backend->upstream.url().to_string()}});
+  }
+  // It is not known until an engine has been ready.
+  if (const std::uint64_t pool =
+          sum([](const Scheduler& s) { return s.ledger().capacity().pool.value; });
+      pool > 0) {
+    set("kv_pool_tokens", "The size of the KV pool.", pool);
+    set("slots", "Sequences that may run at once.",
+        sum([](const Scheduler& s) { return s.ledger().capacity().slots; }));
+  }
+  set("kv_reserved_tokens", "Tokens reserved for running requests.",
+      sum([](const Scheduler& s) { return s.ledger().reserved().cells.value; }));
+  set("requests_running", "Requests that hold a reservation.",
+      sum([](const Scheduler& s) { return s.ledger().running(); }));
+  set("requests_waiting", "Requests in the queue.",
+      sum([](const Scheduler& s) { return s.waiting(); }));
+  set("requests_paused", "Answers that wait for room to go on.",
+      sum([](const Scheduler& s) { return s.paused(); }));
+  set("waiting_tokens", "Tokens that the queued requests need.",
+      sum([](const Scheduler& s) { return s.waiting_tokens().value; }));
+  if (gateway.model().options().approved) {
+    set("envelope_stale", "1 while an engine is not what the envelope was measured on.",
+        std::ranges::any_of(budget.backends(),
+                            [](const Backend* one) { return !one->staleness.empty(); })
+            ? 1
+            : 0);
+  }
+  set("body_bytes", "Request bodies held in memory.", gateway.buffers.bodies.used());
+  if (budget.in_use()) {
+    set("memory_in_use_bytes", "Host RAM that the kernel cannot reclaim.", budget.in_use()->value);
+    set("memory_held", "1 while nothing new is admitted, for lack of host RAM.",
+        budget.is_short() ? 1 : 0);
+  }
+  const prometheus::TextSerializer serializer;
+  return serializer.Serialize(state_->registry.Collect()) + serializer.Serialize(now.Collect());
+}
+
+}  // namespace oomless::gateway

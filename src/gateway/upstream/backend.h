@@ -1,0 +1,78 @@
+#pragma once
+
+#include <deque>
+#include <list>
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "admission/scheduler.h"
+#include "engine/activity.h"
+#include "gateway/http/semaphore.h"
+#include "gateway/upstream/effective_limits.h"
+#include "platform/net/upstream.h"
+
+namespace oomless::gateway {
+
+class Exchange;
+
+/// The prompt prefixes that an engine has been sent lately, and so probably has in its cache.
+class RecentPrefixes {
+ public:
+  /// False for an empty one.
+  [[nodiscard]] bool contains(std::string_view prefix) const;
+
+  /// Returns whether it was there already.
+  bool insert(std::string_view prefix);
+
+ private:
+  std::deque<std::size_t> hashes_;  ///< The newest last.
+};
+
+/// One running engine, with its own KV pool and its own queue.
+struct Backend {
+  Backend(const ModelOptions& options, const net::Url& url);
+
+  [[nodiscard]] const engine::EngineProtocol& protocol() const { return engine->protocol(); }
+  [[nodiscard]] const engine::ProtocolTraits& traits() const { return protocol().traits(); }
+
+  /// Whether it has just answered several requests in a row with 500.
+  [[nodiscard]] bool is_failing() const;
+
+  /// For an engine that has been ready.
+  [[nodiscard]] double share_of_pool(Tokens tokens) const;
+
+  /// Fails the requests that are in flight, which go to another engine if they still can.
+  void abandon_requests();
+
+  net::Upstream upstream;
+  admission::Scheduler scheduler;
+  const engine::Engine* engine;  ///< The generic one until it has been identified.
+  EffectiveLimits limits;        ///< Those of the engine when it was last ready.
+  bool has_metrics = false;
+  std::string staleness;
+  engine::Activity activity;  ///< By its own metrics, lately.
+
+  std::string_view state = "the engine is starting";
+  bool is_new;             ///< The gateway started it, and it has not yet been ready.
+  bool was_ready = false;  ///< Ever, over all its restarts.
+  std::optional<Instant> hung_since;
+  std::uint32_t failures = 0;  ///< Answers of 500, since the last good one.
+  Instant last_failure;
+
+  std::list<Exchange*> in_flight;  ///< The requests that have been routed to it.
+  RecentPrefixes prefixes;
+
+  /// Counting takes one of the engine's threads, and many times the prompt's size in memory.
+  Semaphore small_counts{4};
+  Semaphore large_counts{1};
+
+  /// For an engine that serves many models: the context that each was lately loaded with.
+  struct LoadedContext {
+    Tokens size;
+    Instant seen;
+  };
+  std::map<std::string, LoadedContext, std::less<>> contexts;
+};
+
+}  // namespace oomless::gateway

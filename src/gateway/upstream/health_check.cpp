@@ -1,0 +1,220 @@
+#include "gateway/upstream/health_check.h"
+
+#include <algorithm>
+
+#include "base/quantity.h"
+#include "engine/registry.h"
+#include "gateway/telemetry/log.h"
+#include "gateway/upstream/discovery.h"
+
+namespace oomless::gateway {
+namespace {
+
+using namespace std::chrono_literals;
+using net::Task;
+
+constexpr Duration ready_interval = 1s;
+constexpr Duration waiting_interval = 100ms;
+constexpr Duration probe_timeout = 2s;
+constexpr Duration token_timeout = 5s;
+
+/// With neither an answer nor a token for this long, an engine gets no more requests.
+constexpr Duration silence_until_ejected = 4s;
+
+constexpr std::string_view silent_state = "the engine has fallen silent";
+
+constexpr Duration default_stall_timeout = 30s;
+
+/// For the engines that load a model when it is asked for.
+constexpr Duration load_timeout = 5min;
+
+constexpr Duration first_probation = 5s;
+constexpr Duration longest_probation = 1min;
+
+class HealthCheck {
+ public:
+  HealthCheck(Gateway& gateway, Model& model, Backend& backend, net::Waiter& waiter)
+      : gateway_(gateway), model_(model), backend_(backend), waiter_(waiter) {}
+
+  /// For an engine that has requests, or may have them.
+  Task<> check() {
+    net::Io<net::Upstream::Reply> reply = co_await probe();
+    // One lost connection should not fail the requests that wait.
+    if (reply ? reply->status != 200 : reply.error() != net::Fault::timeout) {
+      co_await waiter_.pause(waiting_interval);
+      reply = co_await probe();
+    }
+    // Bad requests bring about a 500 too, so it is asked for a token with a good one.
+    if (backend_.is_failing() && can_be_asked() && backend_.scheduler.is_open() &&
+        backend_.scheduler.ledger().running() == 0) {
+      const std::optional<int> status = co_await ask_for_token();
+      backend_.failures = 0;
+      if (status >= 500) {
+        eject(Clock::now());
+        co_return;
+      }
+    }
+    const Instant now = Clock::now();
+    const admission::Scheduler& scheduler = backend_.scheduler;
+    if (reply || reply.error() != net::Fault::timeout) last_answer_ = now;
+    const Duration silence = now - std::max(last_answer_, scheduler.last_progress());
+    const bool may_be_busy =
+        backend_.traits().blocks_while_generating && scheduler.ledger().running() > 0;
+    if (scheduler.is_stalled(now, stall_timeout()) ||
+        (!may_be_busy && silence > stall_timeout() / 3 + silence_until_ejected)) {
+      eject(now);
+    } else if (!reply && reply.error() == net::Fault::timeout) {
+      if (!may_be_busy && silence >= silence_until_ejected) close(silent_state);
+    } else if (!reply || reply->status != 200) {
+      close(reply ? "the engine is loading its model" : "the engine does not answer");
+    } else if (scheduler.is_open() &&
+               backend_.protocol().has_changed(reply->body, backend_.limits.engine_window)) {
+      close("the engine has changed");
+    }
+  }
+
+  /// For an engine that gets no requests.
+  Task<> try_to_open() {
+    const Discovered<> found = co_await discover(model_.options(), backend_.upstream, waiter_);
+    if (!found) {
+      if (!backend_.was_ready && !found.error().advice.empty()) report_fatal(found.error().advice);
+      if (!backend_.hung_since && backend_.state != silent_state) close(found.error().state);
+      co_return;
+    }
+    served_name_ = found->model;
+    if (backend_.hung_since) {
+      const bool works = co_await generates();
+      if (!works) co_return;
+    }
+    open(*found);
+  }
+
+ private:
+  Task<net::Io<net::Upstream::Reply>> probe() {
+    co_return co_await backend_.upstream.call(waiter_, backend_.traits().probe_route, "",
+                                              Clock::now() + probe_timeout);
+  }
+
+  /// For an upstream that waiting will not mend. Beside others, it must not end the gateway.
+  void report_fatal(const std::string& advice) {
+    if (gateway_.budget.backends().size() == 1) {
+      gateway_.outcome = fail("{}", advice);
+      gateway_.stopping = true;
+    } else if (std::exchange(advice_, advice) != advice) {
+      log_warning(advice);
+    }
+  }
+
+  [[nodiscard]] Duration stall_timeout() const {
+    return model_.options().limits.stall_timeout.value_or(
+        backend_.traits().loads_on_demand ? load_timeout : default_stall_timeout);
+  }
+
+  [[nodiscard]] std::string label() const {
+    return gateway_.budget.backends().size() > 1 ? backend_.upstream.url().to_string() + " is "
+                                                 : "";
+  }
+
+  [[nodiscard]] bool can_be_asked() const { return !served_name_.empty(); }
+
+  /// The status of its answer, if one comes in time.
+  Task<std::optional<int>> ask_for_token() {
+    const std::string body =
+        fmt::format(R"({{"model":{},"prompt":"a","max_tokens":1}})", served_name_);
+    const auto reply = co_await backend_.upstream.call(waiter_, "/v1/completions", body,
+                                                       Clock::now() + token_timeout);
+    co_return reply ? std::optional(reply->status) : std::nullopt;
+  }
+
+  /// An engine that cannot be asked for a token is tried again with real requests, ever more
+  /// rarely.
+  Task<bool> generates() {
+    if (backend_.scheduler.ledger().running() > 0) co_return false;
+    if (!can_be_asked()) co_return Clock::now() - *backend_.hung_since >= probation_;
+    const std::optional<int> status = co_await ask_for_token();
+    co_return status.has_value() && status < 500;
+  }
+
+  void open(const Discovery& found) {
+    admission::Capacity capacity = found.limits.capacity;
+    if (!backend_.is_new) capacity.left_over = found.reported_window;
+    backend_.scheduler.open(capacity);
+    model_.recorder().note_ready(found.limits);
+    backend_.engine = found.engine;
+    backend_.limits = found.limits;
+    backend_.has_metrics = found.has_metrics;
+    backend_.is_new = false;
+    backend_.state = "the engine is ready";
+    backend_.hung_since.reset();
+    last_answer_ = opened_ = Clock::now();
+    log_info(fmt::format(
+        "{}ready: a pool of {} tokens, {} in one request, {} sequences at once, in {}", label(),
+        format_count(capacity.pool.value), format_count(found.limits.window.value), capacity.slots,
+        found.engine == &engine::generic_engine() ? "a generic engine" : found.engine->name()));
+    if (std::exchange(backend_.staleness, found.staleness) != found.staleness &&
+        !found.staleness.empty())
+      log_warning(
+          fmt::format("the envelope is stale: {}; its limits still apply where they are the lower",
+                      found.staleness));
+    if (std::exchange(backend_.was_ready, true)) return;
+    for (const std::string& assumption : found.assumptions) log_info(assumption);
+    if (found.reported_window > Tokens{} &&
+        model_.options().limits.overrides.max_context > found.reported_window) {
+      log_warning(fmt::format("--max-context is more than the engine's window, so {} applies",
+                              found.reported_window.value));
+    }
+  }
+
+  void close(std::string_view state) {
+    const bool was_open = backend_.scheduler.is_open();
+    const bool is_news = !backend_.is_new && (was_open || state != backend_.state);
+    if (is_news) backend_.state = state;
+    if (state == silent_state) {
+      backend_.scheduler.suspend();
+    } else {
+      backend_.scheduler.close();
+    }
+    backend_.upstream.drop_idle(Instant::max());
+    backend_.has_metrics = false;
+    if (is_news) log_warning(fmt::format("{}not ready: {}", label(), state));
+  }
+
+  void eject(Instant now) {
+    if (backend_.hung_since) return;
+    backend_.hung_since = now;
+    probation_ = now - opened_ > longest_probation * 5
+                     ? first_probation
+                     : std::clamp(probation_ * 2, first_probation, longest_probation);
+    close("the engine has stopped making tokens");
+    gateway_.metrics.count_ejection();
+    backend_.abandon_requests();
+  }
+
+  Gateway& gateway_;
+  Model& model_;
+  Backend& backend_;
+  net::Waiter& waiter_;
+  Instant last_answer_;
+  Instant opened_;
+  Duration probation_{};
+  std::string served_name_;  ///< As JSON. Empty where the engine cannot be asked for a token.
+  std::string advice_;
+};
+
+}  // namespace
+
+Task<> run_health_checks(Gateway& gateway, Model& model, Backend& backend, net::Loop& loop) {
+  net::Waiter waiter(loop);
+  HealthCheck health(gateway, model, backend, waiter);
+  const admission::Scheduler& scheduler = backend.scheduler;
+  while (!gateway.stopping) {
+    // One that has gone silent is still watched, until it is ejected.
+    const bool is_silent = !backend.hung_since && !backend.is_new && backend.state == silent_state;
+    if (scheduler.is_open() || scheduler.ledger().running() > 0 || is_silent)
+      co_await health.check();
+    if (!scheduler.is_open()) co_await health.try_to_open();
+    co_await waiter.pause(scheduler.is_open() ? ready_interval : waiting_interval);
+  }
+}
+
+}  // namespace oomless::gateway
