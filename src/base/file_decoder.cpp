@@ -1,5 +1,6 @@
 #include "base/file_decoder.h"
 
+#include <algorithm>
 #include <array>
 #include <utility>
 #include <vector>
@@ -8,14 +9,11 @@
 #include <zlib.h>
 
 #include "base/quantity.h"
-#include "base/text.h"
 
 namespace oomless {
 namespace {
 
-using namespace std::string_view_literals;
-
-constexpr std::size_t telling_bytes = 16;
+constexpr std::size_t sniffed_bytes = 16;
 
 /// One line over and over packs to about a 400th, and deflate's own limit is a 1,032nd.
 constexpr std::uint64_t max_packing = 800;
@@ -40,18 +38,20 @@ Result<> refuse_binary(std::string_view start) {
   return {};
 }
 
-/// A file that was cut off at its start has lost the mark, but every other byte is still zero.
-std::string utf16_mark(std::string_view start) {
-  if (start.starts_with("\xFF\xFE") || start.starts_with("\xFE\xFF"))
-    return std::string(start.substr(0, 2));
+/// A file that was cut off at its start has lost its mark, but every other byte is still zero.
+std::optional<std::endian> guess_utf16_order(std::string_view start) {
+  if (const std::optional<std::endian> marked = utf16_order(start)) return marked;
   std::array<std::size_t, 2> zeros{};
   for (std::size_t i = 0; i < start.size(); ++i) zeros.at(i % 2) += start[i] == '\0' ? 1 : 0;
-  if (zeros[0] == 0 && zeros[1] > start.size() / 4) return "\xFF\xFE";
-  return zeros[1] == 0 && zeros[0] > start.size() / 4 ? "\xFE\xFF" : "";
+  if (std::ranges::min(zeros) > 0 || std::ranges::max(zeros) <= start.size() / 4)
+    return std::nullopt;
+  return zeros[0] == 0 ? std::endian::little : std::endian::big;
 }
 
 }  // namespace
 
+/// zlib's `gzread` would be shorter, but it drops the text before a damaged block and any member
+/// after padding, and it cannot tell how far a pipe has expanded.
 class FileDecoder::Inflater {
  public:
   Inflater() { require(inflateInit2(&stream_, 16 + MAX_WBITS) == Z_OK, "zlib starts"); }
@@ -109,7 +109,7 @@ Result<> FileDecoder::unpack(std::string_view bytes, bool is_last) {
   read_ += Bytes{bytes.size()};
   if (!is_packed_) {
     bytes = packed_.append(bytes);
-    if (bytes.size() < telling_bytes && !is_last) return {};
+    if (bytes.size() < sniffed_bytes && !is_last) return {};
     is_packed_ = bytes.starts_with("\x1F\x8B");
     if (*is_packed_) inflater_ = std::make_unique<Inflater>();
   }
@@ -134,26 +134,19 @@ Result<> FileDecoder::transcode(std::string_view bytes, bool is_last) {
                     ? ". If a rotation left zeros in it, pipe it in through `tr -d '\\0'`"
                     : "");
   }
-  if (mark_ && mark_->empty()) {
+  if (!knows_encoding_) {
+    bytes = text_start_.append(bytes);
+    if (bytes.size() < sniffed_bytes && !is_last) return {};
+    TRY(refuse_binary(bytes));
+    knows_encoding_ = true;
+    if (const auto order = guess_utf16_order(bytes.substr(0, sniffed_bytes)))
+      utf16_.emplace(*order);
+  }
+  if (utf16_) {
+    take_(utf16_->feed(bytes));
+  } else {
     take_(bytes);
-    return {};
   }
-  held_.append(bytes);
-  if (!mark_) {
-    if (held_.size() < telling_bytes && !is_last) return {};
-    TRY(refuse_binary(held_));
-    mark_ = utf16_mark(std::string_view(held_).substr(0, telling_bytes));
-    if (mark_->empty()) {
-      take_(std::exchange(held_, {}));
-      return {};
-    }
-  }
-  std::size_t whole = held_.size() / 2 * 2;
-  const std::size_t last_high_byte = whole - (mark_ == "\xFF\xFE"sv ? 1 : 2);
-  if (whole > 0 && !is_last && (static_cast<unsigned char>(held_[last_high_byte]) >> 2U) == 0x36)
-    whole -= 2;  // The first half of a pair.
-  take_(as_utf8(*mark_ + held_.substr(0, whole)));
-  held_.erase(0, whole);
   return {};
 }
 

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/encoding.h"
 #include "base/error.h"
 #include "base/units.h"
 
@@ -37,9 +38,10 @@ class FileDecoder {
   std::function<void(std::string_view)> take_;
   std::unique_ptr<Inflater> inflater_;
   std::optional<bool> is_packed_;
-  std::string packed_;               ///< The first bytes, until there are enough to tell.
-  std::optional<std::string> mark_;  ///< The byte-order mark of UTF-16, or empty for UTF-8.
-  std::string held_;
+  std::string packed_;  ///< The first bytes, until there are enough to tell.
+  bool knows_encoding_ = false;
+  std::string text_start_;  ///< The same after unpacking.
+  std::optional<Utf16Decoder> utf16_;
   Bytes read_;
   Bytes unpacked_;
   Bytes line_;  ///< Since the last newline.

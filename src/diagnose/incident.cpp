@@ -46,7 +46,7 @@ const kube::Container* Incident::container() const {
   const kube::Container* best = nullptr;
   const auto weight = [&](const kube::Container& one) {
     return std::tuple(one.name == ended_container, one.role == kube::Container::Role::main,
-                      one.gpus, one.memory_request.value_or(kube::Amount{}).size);
+                      one.gpus, one.memory_request.value_or(launch::Amount{}).size);
   };
   for (const kube::Workload& workload : workloads) {
     for (const kube::Container& one : workload.containers) {

@@ -89,6 +89,9 @@ class Diagnostics {
   /// The subject of "... had copied earlier prompts into RAM", for `FactKind::prompt_cache`.
   std::string_view prompt_cache_owner;
 
+  /// Part of the error that a client gets when the KV pool overflows.
+  std::string_view full_pool_error;
+
   /// A sentence for a soak test in which host memory kept growing.
   std::string_view host_growth_note;
 

@@ -7,12 +7,8 @@
 #include "base/text.h"
 #include "cli/diagnose/output.h"
 #include "cli/machine_options.h"
-#include "diagnose/fixes/find_command.h"
-#include "diagnose/fixes/planned.h"
-#include "diagnose/io/sources.h"
-#include "diagnose/rules/rules.h"
-#include "engine/engines.h"
-#include "model/hub/library.h"
+#include "diagnose/io/investigate.h"
+#include "engine/estimate.h"
 
 namespace oomless::cli {
 namespace {
@@ -20,7 +16,7 @@ namespace {
 struct DiagnoseOptions {
   diagnose::Sources sources;
   MachineOptions machine;
-  std::optional<engine::Kind> engine;
+  const engine::Engine* engine = nullptr;
   std::string model;
   std::string release;
 
@@ -52,44 +48,11 @@ Result<diagnose::Sources> sources_of(const DiagnoseOptions& given, const Invocat
   return sources;
 }
 
-Result<> add_planned_fixes(const DiagnoseOptions& given, const Invocation& invocation,
-                           const diagnose::Incident& incident, const diagnose::Verdict& verdict,
-                           diagnose::Advice& advice) {
-  std::optional<engine::Command> command = diagnose::find_command(incident, given.model);
-  diagnose::Hardware hardware{.host = given.machine.host_memory};
-  if (given.machine.names_gpus())
-    hardware.gpus = TRY(describe_machine(given.machine, command.value_or(engine::Command()))).gpus;
-  if (!command) {
-    const auto is_computed = [](const diagnose::Fix& fix) {
-      return fix.basis != diagnose::Fix::Basis::general;
-    };
-    if (verdict.is_memory() && verdict.stage != diagnose::RunStage::scheduling &&
-        std::ranges::none_of(advice.fixes, is_computed))
-      advice.notes.emplace_back(
-          "With the engine's command after --, the memory model works out settings that fit.");
-    return {};
-  }
-  if (!given.release.empty()) command->assumed.release = given.release;
-  if (incident.command && incident.workloads.empty()) {
-    if (const Result<engine::Machine> own = describe_machine({}, *command)) hardware.own = *own;
-  }
-  // A text that was pasted has no say in where models are looked for, nor in whether they are.
-  engine::Command finder = incident.command.value_or(
-      engine::Command{.kind = engine::Kind::generic, .environment = invocation.environment});
-  if (!incident.command && !given.sources.pod.pod && given.model.empty())
-    finder.environment["HF_HUB_OFFLINE"] = "1";
-  hub::Library library(finder);
-  diagnose::plan_fixes(incident, verdict, *command, hardware, library, advice);
-  return {};
-}
-
 Result<Exit> run_diagnose(const DiagnoseOptions& given, const Invocation& invocation) {
   const diagnose::Sources sources = TRY(sources_of(given, invocation));
-  const diagnose::Incident incident = TRY(diagnose::gather(sources));
-  const std::vector<diagnose::Verdict> verdicts = diagnose::judge(incident);
-  diagnose::Advice advice = diagnose::advise(incident, verdicts.front());
-  TRY(add_planned_fixes(given, invocation, incident, verdicts.front(), advice));
-  const DiagnosisView view{incident, verdicts, advice};
+  const diagnose::Report found =
+      TRY(diagnose::investigate(sources, {given.machine, given.model, given.release}));
+  const DiagnosisView view{*found.incident, found.verdicts, found.advice};
   std::fputs(
       (given.json ? to_json(view) : to_text(view, style_for(invocation.environment))).c_str(),
       stdout);
@@ -124,8 +87,9 @@ Verb diagnose_verb() {
       {"--since", "TIME", "How far back to look. Default: 6h",
        into(given->sources.prometheus.since, parse_duration)},
       {"--engine", "NAME",
-       "llama.cpp, ollama, vllm, sglang or transformers. Default: by the command",
-       into(given->engine, engine::parse_kind)},
+       in_series(engine::list_engines(&engine::Traits::name, engine::is_specific), "or") +
+           ". Default: by the command",
+       into(given->engine, engine::find_engine)},
       {"--engine-version", "V", "The engine's release. Default: as the text says",
        into(given->release, as_text)},
       {"--model", "MODEL", "Compute fixes for this model, in place of the command's own",

@@ -24,8 +24,8 @@ Result<double> as_tolerance(std::string_view text) {
 Result<Exit> run_compare(const CompareOptions& given, const Invocation& invocation) {
   if (given.files.size() != 2 || !invocation.command.empty())
     return fail("compare needs two envelopes");
-  const envelope::Envelope before = TRY(read_envelope(given.files[0]));
-  const envelope::Envelope after = TRY(read_envelope(given.files[1]));
+  const envelope::Envelope before = TRY(envelope::read_envelope(given.files[0]));
+  const envelope::Envelope after = TRY(envelope::read_envelope(given.files[1]));
   const compare::Comparison comparison = compare::compare(before, after, given.tolerance);
   const std::string text = given.json ? comparison_json(comparison)
                                       : comparison_report(comparison, "before", "after")

@@ -5,28 +5,20 @@
 #include <vector>
 
 #include "cli/verb.h"
-#include "measure/search/session.h"
-#include "plan/launch_plan.h"
+#include "measure/load/workload.h"
+#include "measure/variants.h"
+#include "plan/checks/resources.h"
 
 namespace oomless::cli {
 
 struct MeasureOptions {
-  /// One change, which may take several flags, and the values to try.
-  struct Variation {
-    std::vector<std::string> names;
-    std::vector<std::string> values;
-  };
-
   measure::Options run;
   std::optional<net::Url> url;
-  std::optional<engine::Kind> engine;
+  const engine::Engine* engine = nullptr;
   std::string out = "envelope";
-  std::optional<std::string> trace;
-  std::optional<double> speed;
-  std::optional<double> rate;
-  std::optional<std::string> quality;
+  measure::Workload workload;
   std::optional<std::uint32_t> seed;
-  std::optional<Variation> vary;
+  std::optional<measure::Variation> vary;
   plan::Margin margin;
   bool resume = false;
   bool yes = false;
@@ -38,8 +30,5 @@ struct MeasureOptions {
   /// Checks them against each other, and reads their files.
   [[nodiscard]] Result<measure::Options> resolve(const Invocation& invocation) const;
 };
-
-/// What shapes a run's cells, as options.
-[[nodiscard]] std::string describe_load(const measure::Options& options);
 
 }  // namespace oomless::cli

@@ -11,7 +11,6 @@
 #include "diagnose/rules/error_context.h"
 #include "diagnose/signatures/programs.h"
 #include "engine/remedy.h"
-#include "plan/server.h"
 
 namespace oomless::diagnose {
 namespace {
@@ -303,7 +302,7 @@ std::optional<double> gpu_fraction_in(const engine::Command& command) {
   for (const engine::Diagnostics* program : all_programs()) {
     if (program != own && own != &unidentified_program()) continue;
     for (const std::string_view flag : program->gpu_fraction_flags) {
-      if (const auto value = plan::flag_value(command.arguments, flag))
+      if (const auto value = engine::flag_value(command.arguments, flag))
         return parse_number<double>(*value);
     }
   }

@@ -1,7 +1,9 @@
 #include "diagnose/fixes/find_command.h"
 
+#include <algorithm>
+
 #include "base/text.h"
-#include "plan/server.h"
+#include "launch/kubernetes/source.h"
 
 namespace oomless::diagnose {
 namespace {
@@ -13,16 +15,23 @@ std::optional<engine::Command> command_in_log(const Incident& incident, const Fa
   const std::vector<std::string> words =
       fact.program->read_command(rest.substr(0, rest.find('\n')));
   if (words.empty()) return std::nullopt;
-  const Result<engine::Command> command = engine::recognise(words, {}, {});
+  const Result<engine::Command> command = engine::recognise(words, {});
   return command ? std::optional(*command) : std::nullopt;
 }
 
 std::optional<engine::Command> command_of_container(const Incident& incident,
                                                     const std::string& model) {
-  const Result<std::vector<plan::Server>> servers =
-      plan::find_servers(incident.workloads, model, {});
-  for (const plan::Server& server : servers.value_or(std::vector<plan::Server>())) {
-    if (server.container == incident.container() && server.unknown.empty()) return server.command;
+  const auto launches = kube::find_launches(incident.workloads, model, nullptr);
+  if (!launches) return std::nullopt;
+  for (const launch::Launch& one : *launches) {
+    const auto is_its_container = [&](const kube::Workload& workload) {
+      return workload.kind == one.origin->kind && workload.name == one.origin->name &&
+             workload.name_space == one.origin->name_space &&
+             one.part < workload.containers.size() &&
+             &workload.containers[one.part] == incident.container();
+    };
+    if (one.unknown.empty() && std::ranges::any_of(incident.workloads, is_its_container))
+      return one.command;
   }
   return std::nullopt;
 }

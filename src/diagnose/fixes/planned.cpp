@@ -7,10 +7,11 @@
 #include "base/text.h"
 #include "diagnose/rules/error_context.h"
 #include "diagnose/signatures/programs.h"
-#include "engine/engines.h"
-#include "plan/checks/rollout.h"
+#include "engine/estimate.h"
+#include "launch/kubernetes/gpu_claim.h"
 #include "plan/gpus.h"
-#include "plan/launch_plan.h"
+#include "plan/plan.h"
+#include "plan/checks/resources.h"
 
 namespace oomless::diagnose {
 namespace {
@@ -29,12 +30,11 @@ std::uint64_t gpus_wanted(const Incident& incident, const Command& command) {
   if (const kube::Container* container = incident.container();
       container != nullptr && container->gpus > 0)
     return std::min<std::uint64_t>(container->gpus, engine::max_gpus);
-  const engine::Diagnostics& program = command.engine->diagnostics();
-  if (program.kv_sizing != engine::KvSizing::by_gpu_fraction) return 0;
+  if (!command.engine->traits().reserves_gpus) return 0;
   std::uint64_t count = 1;
-  for (const std::string_view flag : program.parallelism_flags) {
+  for (const std::string_view flag : command.engine->diagnostics().parallelism_flags) {
     const auto size =
-        parse_number<std::uint16_t>(plan::flag_value(command.arguments, flag).value_or("1"));
+        parse_number<std::uint16_t>(engine::flag_value(command.arguments, flag).value_or("1"));
     count = std::clamp<std::uint64_t>(count * size.value_or(1), 1, engine::max_gpus);
   }
   return count;
@@ -56,7 +56,7 @@ std::vector<Gpu> gpus_in_text(const ErrorContext& error, const Verdict& verdict,
   if (gpus.empty() && verdict.resource == Resource::gpu_memory && verdict.total)
     gpus.push_back(plan::describe_gpu("", *verdict.total + Gpu().driver));
   for (const kube::Workload& workload : error.incident().workloads) {
-    const Result<std::optional<Gpu>> selected = plan::selected_gpu(workload);
+    const Result<std::optional<Gpu>> selected = plan::smallest_gpu(kube::gpu_products(workload));
     if (gpus.empty() && selected && *selected) gpus.push_back(**selected);
   }
   if (!gpus.empty() && wanted > 0) gpus.resize(wanted, Gpu(gpus.front()));
@@ -87,7 +87,7 @@ std::string change_between(const Command& before, const Command& after) {
 class Planner {
  public:
   Planner(const Incident& incident, const Verdict& verdict, const Command& command,
-          engine::Library& library, Advice& advice)
+          model::Library& library, Advice& advice)
       : incident_(incident),
         verdict_(verdict),
         command_(command),
@@ -240,11 +240,10 @@ class Planner {
       return fix.setting.substr(0, fix.setting.find_first_of(" ="));
     };
     std::vector<Fix>& fixes = advice_.fixes;
-    const bool keeps_first =
-        !fixes.empty() &&
-        (verdict_.resource == Resource::kv_pool ||
-         (fixes.front().basis == Fix::Basis::log && verdict_.resource == Resource::gpu_memory &&
-          program_.kv_sizing == engine::KvSizing::by_gpu_fraction));
+    const bool keeps_first = !fixes.empty() && (verdict_.resource == Resource::kv_pool ||
+                                                (fixes.front().basis == Fix::Basis::log &&
+                                                 verdict_.resource == Resource::gpu_memory &&
+                                                 command_.engine->traits().reserves_gpus));
     if (keeps_first)
       std::erase_if(found_, [&](const Fix& fix) { return key(fix) == key(fixes.front()); });
     std::erase_if(fixes, [&](const Fix& old) {
@@ -259,7 +258,7 @@ class Planner {
   const Verdict& verdict_;
   const Command& command_;
   const engine::Diagnostics& program_;
-  engine::Library& library_;
+  model::Library& library_;
   Advice& advice_;
   engine::Machine machine_;
   bool knows_host_ = false;
@@ -270,7 +269,7 @@ class Planner {
 }  // namespace
 
 void plan_fixes(const Incident& incident, const Verdict& verdict, const Command& command,
-                const Hardware& hardware, engine::Library& library, Advice& advice) {
+                const Hardware& hardware, model::Library& library, Advice& advice) {
   const bool is_about_others =
       verdict.cause == Cause::other_process || verdict.cause == Cause::rollout_overlap ||
       (verdict.stage == RunStage::scheduling && verdict.resource == Resource::gpu_memory);

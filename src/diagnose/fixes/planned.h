@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "diagnose/fixes/fixes.h"
-#include "engine/library.h"
 #include "engine/machine.h"
+#include "model/library.h"
 
 namespace oomless::diagnose {
 
@@ -19,6 +19,6 @@ struct Hardware {
 
 /// Puts what the memory model finds in front of the other fixes, or notes why it finds nothing.
 void plan_fixes(const Incident& incident, const Verdict& verdict, const engine::Command& command,
-                const Hardware& hardware, engine::Library& library, Advice& advice);
+                const Hardware& hardware, model::Library& library, Advice& advice);
 
 }  // namespace oomless::diagnose

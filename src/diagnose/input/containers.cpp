@@ -73,7 +73,7 @@ void note_status(const Node& pod, Incident& incident) {
 
 void read_docker(const Node& object, Incident& incident) {
   kube::Container container{.name = object["Name"].text(),
-                            .image = kube::read_image(object["Config"]["Image"].text()),
+                            .image = launch::read_image(object["Config"]["Image"].text()),
                             .command = {object["Path"].text()},
                             .args = object["Args"].words().value_or(std::vector<std::string>())};
   for (const std::string& entry :
@@ -143,7 +143,7 @@ class Description {
                   std::string_view line) {
     kube::Container& container = workload_.containers.back();
     const std::uint64_t amount = kube::parse_quantity(value).value_or(0);
-    if (section.empty() && key == "Image") container.image = kube::read_image(value);
+    if (section.empty() && key == "Image") container.image = launch::read_image(value);
     if (section == "Command" || section == "Args") {
       std::vector<std::string>& words = section == "Args" ? container.args : container.command;
       // The lines of a script are shown as if each were a word.

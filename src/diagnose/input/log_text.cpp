@@ -4,6 +4,7 @@
 
 #include <re2/re2.h>
 
+#include "base/encoding.h"
 #include "base/text.h"
 #include "diagnose/input/secrets.h"
 #include "diagnose/signatures/pattern.h"
@@ -47,9 +48,10 @@ const RE2& prefixes() {
   return pattern;
 }
 
-/// Undoes JSON's escapes once. It also takes what is not quite JSON, such as a line that was cut.
+/// Undoes JSON's escapes once. A JSON parser would refuse a line that was cut, or is not UTF-8.
 std::string unescaped(std::string_view text) {
   std::string plain;
+  Utf16Decoder units(std::endian::little);
   for (std::size_t at = 0; at < text.size(); ++at) {
     if (text[at] != '\\' || at + 1 == text.size()) {
       plain += text[at];
@@ -62,7 +64,7 @@ std::string unescaped(std::string_view text) {
     } else if (const std::string_view digits = text.substr(at + 1, 4);
                code == 'u' && digits.size() == 4 &&
                std::from_chars(digits.begin(), digits.end(), point, 16).ptr == digits.end()) {
-      plain += as_utf8({'\xFF', '\xFE', static_cast<char>(point), static_cast<char>(point >> 8U)});
+      plain += units.feed(std::string{static_cast<char>(point), static_cast<char>(point >> 8U)});
       at += 4;
     } else {
       plain.append({'\\', code});

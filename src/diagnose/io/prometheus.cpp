@@ -1,6 +1,9 @@
 #include <algorithm>
 #include <ctime>
 
+#include <boost/url/encode.hpp>
+#include <boost/url/grammar/alnum_chars.hpp>
+
 #include "base/quantity.h"
 #include "base/text.h"
 #include "diagnose/io/sources.h"
@@ -12,14 +15,6 @@ namespace {
 constexpr Duration default_history = std::chrono::hours(6);
 constexpr std::int64_t history_points = 1000;
 constexpr Bytes max_history = mebibytes(32);
-
-std::string escaped_for_url(std::string_view text) {
-  std::string escaped;
-  for (const char c : text)
-    escaped += is_letter(c) || is_digit(c) ? std::string(1, c)
-                                           : fmt::format("%{:02X}", static_cast<unsigned char>(c));
-  return escaped;
-}
 
 Result<std::string> default_query(const Incident& incident) {
   const auto pod = std::ranges::find(incident.workloads, "Pod", &kube::Workload::kind);
@@ -38,7 +33,7 @@ Result<std::string> default_query(const Incident& incident) {
 
 }  // namespace
 
-Result<> read_history(const PrometheusSource& given, const engine::Environment& environment,
+Result<> read_history(const PrometheusSource& given, const Environment& environment,
                       Incident& incident) {
   const std::string query = given.query ? *given.query : TRY(default_query(incident));
   const std::int64_t step =
@@ -49,7 +44,8 @@ Result<> read_history(const PrometheusSource& given, const engine::Environment& 
   const auto token = environment.find("PROMETHEUS_TOKEN");
   const net::Fetcher::Reply reply = TRY(net::Fetcher("").get(
       {fmt::format("{}/api/v1/query_range?query={}&start={}&end={}&step={}", url,
-                   escaped_for_url(query), end - step * history_points, end, step),
+                   boost::urls::encode(query, boost::urls::grammar::alnum_chars),
+                   end - step * history_points, end, step),
        token == environment.end() ? "" : token->second, max_history}));
   if (reply.head.status != 200 && !reply.body.starts_with('{'))
     return fail("it answers with status {}", reply.head.status);

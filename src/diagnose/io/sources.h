@@ -29,7 +29,7 @@ struct Sources {
   bool this_machine = false;
   std::string flight_record_folder;  ///< Read with `this_machine`.
   PrometheusSource prometheus;
-  engine::Environment environment;
+  Environment environment;
 };
 
 [[nodiscard]] Result<Incident> gather(const Sources& sources);
@@ -44,7 +44,7 @@ struct Sources {
 /// The recent flight records in `folder`, the kernel's log, this cgroup, /dev/shm and the GPUs.
 [[nodiscard]] Result<> read_this_machine(const std::string& folder, Incident& incident);
 
-[[nodiscard]] Result<> read_history(const PrometheusSource& given,
-                                    const engine::Environment& environment, Incident& incident);
+[[nodiscard]] Result<> read_history(const PrometheusSource& given, const Environment& environment,
+                                    Incident& incident);
 
 }  // namespace oomless::diagnose

@@ -194,7 +194,7 @@ Verdict nothing_failed(const Incident& incident) {
       if (one->full_gpu_is_normal) titles.emplace_back(one->title);
     }
     verdict.why += fmt::format("; {} reserve most of a GPU at start-up, so a full one is normal",
-                               join(titles, " and "));
+                               in_series(titles, "and"));
     verdict.cite(&*first);
   }
   return verdict;

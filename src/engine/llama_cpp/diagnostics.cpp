@@ -145,6 +145,7 @@ const Diagnostics& diagnostics() {
       .bus_error_cause =
           "a bus error in llama.cpp usually means that a mapped file was changed or cannot be read",
       .prompt_cache_owner = "llama-server",
+      .full_pool_error = "Context size has been exceeded",
       .host_growth_note = "That is how llama-server's prompt cache grows, up to --cache-ram.",
       .flags = {.context = "-c ",
                 .sequences = "-np ",

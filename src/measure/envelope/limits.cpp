@@ -2,6 +2,8 @@
 #include <set>
 
 #include "base/quantity.h"
+#include "engine/protocol.h"
+#include "engine/registry.h"
 #include "measure/envelope/envelope.h"
 
 namespace oomless::envelope {
@@ -54,10 +56,11 @@ std::optional<Limits> approved_limits(const Envelope& envelope) {
       limits = wider;
   }
   if (limits.max_context == Tokens{}) return std::nullopt;
-  // Ollama writes on past its context, by forgetting the start.
+  // An engine that truncates can write on past its context, so an approved load may exceed it.
   limits.max_context =
       std::min(limits.max_context, envelope.setup.max_context.value_or(Tokens::max()));
-  if (envelope.setup.engine == "ollama")
+  const Result<const engine::Engine*> measured = engine::find_engine(envelope.setup.engine);
+  if (measured && (*measured)->protocol().truncation_guard() != nullptr)
     limits.kv_tokens = std::min(limits.kv_tokens, limits.max_context * limits.max_sequences);
   limits.max_sequences =
       std::min(limits.max_sequences, envelope.setup.max_sequences.value_or(limits.max_sequences));

@@ -50,7 +50,7 @@ class LoadGenerator::WaveRunner {
     start_ = Clock::now();
     loop_.spawn(dispatch());
     loop_.spawn(run_ticks());
-    if (!generator_.target_.activity_route.empty()) loop_.spawn(poll());
+    if (generator_.target_.activity) loop_.spawn(poll());
     loop_.run();
     wave_.seconds = to_seconds(Clock::now() - start_);
     wave_.busy_seconds = own_cpu_seconds() - cpu;
@@ -94,9 +94,9 @@ class LoadGenerator::WaveRunner {
     while (true) {
       co_await waiter.pause_until(generator_.next_poll_);
       generator_.next_poll_ = Clock::now() + activity_interval;
-      const auto reply = co_await target.upstream.call(waiter, target.activity_route, "",
+      const auto reply = co_await target.upstream.call(waiter, target.activity->route, "",
                                                        Clock::now() + generator_.timeout_);
-      const engine::Activity activity = target.read_activity(reply ? reply->body : "");
+      const engine::Activity activity = target.activity->read(reply ? reply->body : "");
       generator_.most_reported_ = std::max(
           generator_.most_reported_, activity.running.value_or(0) + activity.waiting.value_or(0));
     }

@@ -2,19 +2,24 @@
 
 #include "base/json_text.h"
 #include "base/text.h"
+#include "engine/diagnostics.h"
 #include "engine/discovery.h"
-#include "protocol/openai/events.h"
+#include "protocol/error.h"
+#include "protocol/events.h"
 
 namespace oomless::measure {
 namespace {
 
-using engine::openai::Event;
+using protocol::Event;
 
 constexpr std::size_t longest_answer = 1U << 20U;
 
 std::string kind_of_error(std::string_view body) {
-  const std::string message = engine::message_of_error(body);
-  if (contains(message, "Context size has been exceeded")) return ", a full KV pool";
+  const std::string message = protocol::error_message(body);
+  for (const engine::Engine* one : engine::all_engines()) {
+    const std::string_view words = one->diagnostics().full_pool_error;
+    if (!words.empty() && contains(message, words)) return ", a full KV pool";
+  }
   if (engine::says_too_long(message)) return ", too long for the context";
   return contains(lower(message), "out of memory") ? ", out of memory" : "";
 }
@@ -27,7 +32,7 @@ void ResponseReader::fail_with(std::string reason) {
 }
 
 void ResponseReader::take_events(std::string_view& stream, double now) {
-  while (const std::optional<Event> event = engine::openai::take_event(stream)) {
+  while (const std::optional<Event> event = engine::reply_parser().take_event(stream)) {
     is_whole_ |= event->is_last;
     if (event->type == Event::Type::error)
       fail_with("an error in the stream" + kind_of_error(event->data));

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cmath>
 
+#include <boost/tokenizer.hpp>
 #include <re2/re2.h>
 
 #include "base/input.h"
@@ -92,18 +93,12 @@ class TimeReader {
 };
 
 std::vector<std::string> cells_of(std::string_view line, char separator) {
-  std::vector<std::string> cells(1);
-  bool in_quotation = false;
-  for (const char c : line) {
-    if (c == '"') {
-      in_quotation = !in_quotation;
-    } else if (c == separator && !in_quotation) {
-      cells.emplace_back();
-    } else {
-      cells.back() += c;
-    }
-  }
-  for (std::string& cell : cells) cell = trim(cell);
+  using Csv = boost::escaped_list_separator<char>;
+  const Csv dialect(/*escapes*/ "", std::string(1, separator), /*quotes*/ "\"");
+  std::vector<std::string> cells;
+  for (const std::string& cell :
+       boost::tokenizer<Csv, std::string_view::const_iterator>(line, dialect))
+    cells.emplace_back(trim(cell));
   return cells;
 }
 

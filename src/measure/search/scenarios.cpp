@@ -137,7 +137,7 @@ void Session::ask_questions() {
         "{} of the prompts for quality were refused or failed, and count as not passed.",
         unanswered));
   envelope_.quality = std::move(quality);
-  saved_ = observer_.save();
+  saved_ = save_();
 }
 
 /// Two documents that together take most of the pool, among chats that arrive one by one.

@@ -26,10 +26,12 @@ constexpr double seconds_for_repeats = 3;
 
 }  // namespace
 
-Session::Session(const Options& options, envelope::Envelope& envelope, Observer observer)
+Session::Session(const Options& options, envelope::Envelope& envelope, Observer observer,
+                 std::function<Result<>()> save)
     : options_(options),
       envelope_(envelope),
       observer_(std::move(observer)),
+      save_(std::move(save)),
       target_(options.url, options.key),
       generator_(target_, {options.seed, options.shared_prefix}, options.timeout,
                  [this] { return tick(); }),
@@ -190,7 +192,7 @@ void Session::keep(const Cell& cell) {
         "The server ends answers before their limit, so only the tokens that it really wrote "
         "count.");
   observer_.finished(cell);
-  saved_ = observer_.save();
+  saved_ = save_();
 }
 
 Cell Session::try_cell(Tokens prompt, Tokens output, std::uint64_t concurrency) {

@@ -18,14 +18,15 @@ namespace oomless::measure {
 struct Observer {
   std::function<void(std::string_view doing, double share, Duration left)> progress;
   std::function<void(const envelope::Cell&)> finished;
-  std::function<Result<>()> save;
   const volatile std::sig_atomic_t* is_interrupted = nullptr;
 };
 
 /// Runs the loads of one measurement into an envelope. Loads that it already has are not repeated.
 class Session {
  public:
-  Session(const Options& options, envelope::Envelope& envelope, Observer observer);
+  /// `save` is called whenever the envelope has gained a result.
+  Session(const Options& options, envelope::Envelope& envelope, Observer observer,
+          std::function<Result<>()> save);
 
   /// Starts the engine or reaches it, and completes `setup`.
   [[nodiscard]] Result<> open(envelope::Setup& setup);
@@ -66,6 +67,7 @@ class Session {
   const Options& options_;
   envelope::Envelope& envelope_;
   Observer observer_;
+  std::function<Result<>()> save_;
   Target target_;
   LoadGenerator generator_;
   MemorySampler sampler_;

@@ -2,8 +2,7 @@
 
 #include <fcntl.h>
 
-#include "engine/discovery.h"
-#include "engine/frontage.h"
+#include "engine/protocol.h"
 #include "platform/host/files.h"
 
 namespace oomless::measure {
@@ -13,9 +12,9 @@ constexpr Bytes longest_log = mebibytes(256);
 
 }  // namespace
 
-EngineProcess::EngineProcess(engine::Command command, net::Url url, std::string key,
+EngineProcess::EngineProcess(const engine::Command& command, net::Url url, std::string key,
                              std::string log, engine::PostMortemFactory start_post_mortem)
-    : command_(engine::moved_to_port(std::move(command), url.address.port)),
+    : command_(command.engine->moved_to_port(command, url.address.port)),
       upstream_(std::move(url), std::move(key)),
       log_(std::move(log)),
       start_post_mortem_(std::move(start_post_mortem)) {}
@@ -38,7 +37,7 @@ Result<> EngineProcess::start() {
 
 bool EngineProcess::is_ready() {
   const auto reply =
-      upstream_.call(engine::probe_route(command_.kind), "", std::chrono::seconds(1));
+      upstream_.call(command_.engine->protocol().traits().probe_route, "", std::chrono::seconds(1));
   return reply && reply->status == 200;
 }
 

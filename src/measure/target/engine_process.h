@@ -15,7 +15,7 @@ namespace oomless::measure {
 class EngineProcess {
  public:
   /// Its output is added to the file `log`.
-  EngineProcess(engine::Command command, net::Url url, std::string key, std::string log,
+  EngineProcess(const engine::Command& command, net::Url url, std::string key, std::string log,
                 engine::PostMortemFactory start_post_mortem);
 
   [[nodiscard]] Result<> start();

@@ -3,12 +3,10 @@
 #include "base/json_text.h"
 #include "base/text.h"
 #include "engine/discovery.h"
-#include "engine/llama_cpp/serving.h"
+#include "engine/registry.h"
 
 namespace oomless::measure {
 namespace {
-
-using engine::Kind;
 
 constexpr Duration query_timeout = std::chrono::seconds(5);
 
@@ -33,20 +31,18 @@ Result<> Target::identify(envelope::Setup& setup) {
   if (listing->status == 503) return fail("it is not ready yet");
   const std::vector<std::string> models = engine::model_names(listing->body);
 
-  engine::Reported reported;
-  const std::string metrics = body_of(upstream, "/metrics");
-  if (const auto properties = engine::llama_cpp::read_properties(body_of(upstream, "/props"))) {
-    kind = Kind::llama_cpp;
-    reported = {properties->window, std::nullopt, properties->slots};
-  } else if (const std::optional<Kind> owner = engine::kind_of_models(listing->body)) {
-    kind = *owner;
-    reported =
-        kind == Kind::vllm
-            ? engine::read_vllm(listing->body, metrics)
-            : engine::read_sglang(listing->body, body_of(upstream, engine::release_route(kind)));
-  } else if (!engine::read_release(body_of(upstream, "/api/version")).empty()) {
-    kind = Kind::ollama;
-  }
+  engine::ServerReplies replies;
+  replies.add({"/v1/models"}, 200, listing->body);
+  const auto ask = [&](auto question) {
+    return replies.resolve(
+        question, [&](const engine::HttpCall& call) { return body_of(upstream, call.route); });
+  };
+  const engine::Engine* const identified = ask(engine::identify);
+  const engine::Engine& found = identified != nullptr ? *identified : engine::generic_engine();
+  const engine::EngineProtocol& api = found.protocol();
+  engine::Reported reported = ask([&](engine::ServerReplies& server) {
+                                return api.read_capacity(server);
+                              }).value_or(engine::Reported());
   if (const std::string gateway = body_of(upstream, "/v1/capacity");
       contains(gateway, "oomless.capacity/")) {
     if (const auto window = positive(gateway, "max_context")) reported.window = Tokens{*window};
@@ -54,32 +50,30 @@ Result<> Target::identify(envelope::Setup& setup) {
     if (const auto slots = positive(gateway, "max_sequences"))
       reported.slots = static_cast<std::uint32_t>(*slots);
   }
-  if (model.empty() && kind == Kind::ollama && models.size() != 1)
-    return fail("Ollama has {} models: name one with --model", models.size());
+  if (model.empty() && api.traits().serves_many_models && models.size() != 1)
+    return fail("{} has {} models: name one with --model", found.traits().title, models.size());
   if (model.empty() && !models.empty()) model = models.front();
-  if (engine::read_metrics(metrics).running) {
-    activity_route = "/metrics";
-  } else if (kind == Kind::llama_cpp) {
-    activity_route = "/slots";
+  const auto get = [&](std::string_view route) {
+    return ask([&](engine::ServerReplies& server) { return server.get(route); });
+  };
+  if (engine::read_metrics(get("/metrics")).running) {
+    activity = {"/metrics", engine::read_metrics};
+  } else if (const auto own = api.activity_source(); own && own->read != nullptr) {
+    activity = own;
   }
 
-  if (setup.engine.empty()) setup.engine = name_of(kind);
+  if (setup.engine.empty()) setup.engine = found.name();
   if (setup.model.empty()) setup.model = engine::short_model_name(model);
-  if (!engine::release_route(kind).empty())
-    setup.release = engine::read_release(body_of(upstream, engine::release_route(kind)));
+  if (!api.traits().release_route.empty())
+    setup.release = api.read_release(get(api.traits().release_route));
   if (reported.window) setup.max_context = reported.window;
   if (reported.pool) setup.kv_tokens = reported.pool;
   if (reported.slots) setup.max_sequences = reported.slots;
   return {};
 }
 
-engine::Activity Target::read_activity(std::string_view reply) const {
-  return activity_route == "/slots" ? engine::read_slots(reply) : engine::read_metrics(reply);
-}
-
 engine::Activity Target::ask_activity() {
-  return activity_route.empty() ? engine::Activity()
-                                : read_activity(body_of(upstream, activity_route));
+  return activity ? activity->read(body_of(upstream, activity->route)) : engine::Activity();
 }
 
 }  // namespace oomless::measure

@@ -4,7 +4,6 @@
 #include <string>
 
 #include "engine/activity.h"
-#include "engine/command.h"
 #include "measure/envelope/envelope.h"
 #include "measure/load/prompts.h"
 #include "platform/net/upstream.h"
@@ -16,9 +15,8 @@ struct Target {
   Target(net::Url url, std::string key) : upstream(std::move(url), std::move(key)) {}
 
   net::Upstream upstream;
-  engine::Kind kind = engine::Kind::generic;
   std::string model;
-  std::string_view activity_route;
+  std::optional<engine::ActivitySource> activity;  ///< Absent if it does not report its load.
   bool has_chat = true;
   bool takes_ignore_eos = true;
   TokenCalibration calibration;
@@ -31,7 +29,6 @@ struct Target {
   /// already set stays.
   [[nodiscard]] Result<> identify(envelope::Setup& setup);
 
-  [[nodiscard]] engine::Activity read_activity(std::string_view reply) const;
   [[nodiscard]] engine::Activity ask_activity();
 };
 
