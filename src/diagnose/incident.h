@@ -20,7 +20,7 @@ struct Incident {
   std::vector<LogText> texts;
   std::vector<Fact> facts;  ///< By source, and in the order of each.
   std::vector<kube::Workload> workloads;
-  std::string ended_container;  ///< The one whose status tells of a failure, if any does.
+  std::string ended_container;  ///< The container whose status reports a failure, if any.
   std::optional<MemoryHistory> history;
   std::optional<engine::Command> command;  ///< As the user gives it.
   std::vector<std::string> notes;
@@ -34,11 +34,11 @@ struct Incident {
 
   [[nodiscard]] bool mentions(std::string_view word) const;
 
-  /// The one that ended, or else the one that has the GPUs or the most memory.
+  /// The container that failed, or else the one with the GPUs or the most memory.
   [[nodiscard]] const kube::Container* container() const;
 };
 
-// The readers of what signatures cannot describe. Each looks at the last source.
+// Parsers for structured input, which signatures cannot describe. Each reads the last source.
 void read_gpu_tables(Incident& incident);
 void read_containers(Incident& incident);
 [[nodiscard]] Result<> read_flight_record(Incident& incident);

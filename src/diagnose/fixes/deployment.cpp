@@ -11,7 +11,7 @@
 namespace oomless::diagnose {
 namespace {
 
-/// A kill hides how much more was wanted.
+/// A kill does not show how much more memory was needed, so a fix raises the limit by this factor.
 constexpr double first_step = 1.5;
 
 bool is_docker(const Incident& incident) {

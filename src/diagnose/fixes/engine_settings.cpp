@@ -59,7 +59,7 @@ class EngineAdvisor {
     advice_.fixes.push_back({std::move(action), std::string(setting), std::move(costs)});
   }
 
-  /// Without a value, it names the flag in its sentence.
+  /// Adds a fix that sets `flag`. Without a `value`, the fix only names the flag.
   void suggest_flag(std::string_view action, std::string_view flag,
                     const std::optional<std::string>& value, std::string costs) {
     if (flag.empty()) return;
@@ -325,7 +325,7 @@ std::optional<Tokens> pool_needed(const Incident& incident, const Verdict& verdi
     held += Tokens{request->count.value_or(0)};
   const Fact* const context = error.latest(FactKind::request_context);
   if (held == Tokens{}) return std::nullopt;
-  // They had not finished, so they get a quarter more.
+  // The requests had not finished, so a quarter is added.
   return round_up(
       scaled(std::max(held, Tokens{context == nullptr ? 0 : context->count.value_or(0)}), 1.25),
       1024);

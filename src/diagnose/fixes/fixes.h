@@ -32,7 +32,7 @@ struct Advice {
 [[nodiscard]] std::string memory_setting(const Incident& incident, Bytes size);
 [[nodiscard]] std::string shm_setting(const Incident& incident, Bytes size);
 
-/// The share of the GPU that a command sets; and that the engine had, by its command or its log.
+/// The GPU fraction that a command sets, and the one in force according to the command or the log.
 [[nodiscard]] std::optional<double> gpu_fraction_in(const engine::Command& command);
 [[nodiscard]] std::optional<double> gpu_fraction_of(const Incident& incident,
                                                     const Verdict& verdict);

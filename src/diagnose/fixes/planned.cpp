@@ -9,9 +9,9 @@
 #include "diagnose/signatures/programs.h"
 #include "engine/estimate.h"
 #include "launch/kubernetes/gpu_claim.h"
+#include "plan/checks/resources.h"
 #include "plan/gpus.h"
 #include "plan/plan.h"
-#include "plan/checks/resources.h"
 
 namespace oomless::diagnose {
 namespace {
@@ -22,7 +22,7 @@ using Words = std::vector<std::string>;
 
 constexpr std::size_t most_suggestions = 3;
 
-/// For a memory that was not the one to run out, and whose size is not known.
+/// Stand-ins for a memory of unknown size that was not the one to run out.
 constexpr Bytes ample_host = gibibytes(4096);
 constexpr std::string_view ample_gpu = "H200";
 
@@ -233,8 +233,8 @@ class Planner {
     return {};
   }
 
-  /// What the engine itself worked out, and a queue, stay in front. Any other fix that turns the
-  /// same setting gives way.
+  /// A fix from the engine's own figures, or a queue, stays first. Other fixes that change the
+  /// same setting as a planned one are dropped.
   void merge() {
     const auto key = [](const Fix& fix) {
       return fix.setting.substr(0, fix.setting.find_first_of(" ="));

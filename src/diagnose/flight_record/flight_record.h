@@ -19,7 +19,7 @@ inline constexpr std::string_view flight_schema = "oomless.flight/1";
 inline constexpr std::string_view any_flight_schema =
     "oomless.flight/";  ///< How each version starts.
 
-/// Its only text is the program's own constants. Times are seconds from the engine's start.
+/// It holds only numbers and constants, never a prompt. Times are seconds from the engine's start.
 class FlightRecord {
  public:
   struct Start {
@@ -31,7 +31,7 @@ class FlightRecord {
   struct Sample {
     double time = 0;
     std::optional<Bytes> host;
-    std::optional<Bytes> gpu;  ///< Of the fullest.
+    std::optional<Bytes> gpu;  ///< Of the fullest GPU.
     std::uint64_t running = 0;
     std::uint64_t waiting = 0;
     Tokens reserved;
@@ -79,7 +79,7 @@ class FlightRecord {
   std::function<void(std::size_t, std::string_view)> store_;
   std::string text_;
   std::uint64_t samples_ = 0;
-  std::uint64_t stride_ = 1;  ///< Of all samples one in so many is kept for longer.
+  std::uint64_t stride_ = 1;  ///< One sample in this many is kept in `older_`.
   std::vector<Sample> older_;
   Bytes host_peak_;
   Bytes gpu_peak_;

@@ -14,7 +14,7 @@ constexpr std::size_t block_bytes = std::size_t{1} << 19U;
 constexpr std::size_t bytes_before = 8192;
 constexpr std::size_t bytes_after = 4096;
 
-/// The first, and the last few. Each is the last in its block.
+/// For each signature: its first match, and its last match in each of the latest blocks.
 constexpr std::size_t excerpts_kept = 4;
 
 std::uint64_t count_lines(std::string_view text) {

@@ -13,11 +13,11 @@ namespace oomless::diagnose {
 /// A stretch of a log.
 struct Excerpt {
   std::uint64_t offset = 0;
-  std::uint64_t line = 1;  ///< The one that it starts in.
+  std::uint64_t line = 1;  ///< The line in which it starts.
   std::string text;
 };
 
-/// Keeps of a log of any length what is worth reading closely: its start, its end, and the
+/// Reduces a log of any length to what is worth parsing: its start, its end, and the
 /// surroundings of each signature's first and last appearances. A short log is kept whole.
 class LogFilter {
  public:
@@ -25,14 +25,14 @@ class LogFilter {
 
   void feed(std::string_view text);
 
-  /// In order, and apart from each other.
+  /// The excerpts are in order, and do not overlap.
   [[nodiscard]] std::vector<Excerpt> finish() &&;
 
  private:
   void scan_block();
 
   Excerpt pending_;
-  std::size_t scanned_ = 0;  ///< The start of `pending_`, which is only there to be quoted.
+  std::size_t scanned_ = 0;  ///< The start of `pending_` that is kept only as context.
   KeywordMatcher::State state_ = 0;
   std::vector<Excerpt> start_;
   std::vector<std::deque<Excerpt>> by_signature_;

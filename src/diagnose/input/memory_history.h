@@ -22,7 +22,7 @@ struct MemoryHistory {
   Shape shape = Shape::level;
   Bytes base;  ///< Once the engine had loaded.
   Bytes peak;
-  double seconds = 0;  ///< From the one to the other.
+  double seconds = 0;  ///< From the base to the peak.
 
   [[nodiscard]] std::string words() const;
 };

@@ -10,7 +10,7 @@
 namespace oomless::diagnose {
 namespace {
 
-/// The one group that takes part in a match is what has to go.
+/// Each alternative has one capture group, which is the text to redact.
 const RE2& secrets() {
   static const std::string is = R"(\\*["']?\s*[:=]\s*)";
   static const std::string value =

@@ -7,7 +7,7 @@
 
 namespace oomless::diagnose {
 
-/// Where a line quotes what a user sent or was answered, which is no evidence of anything.
+/// The spans of a line that quote a prompt or an answer. An error inside one is not evidence.
 [[nodiscard]] std::vector<std::pair<std::size_t, std::size_t>> prompts_in(std::string_view line);
 
 /// `line` with keys, tokens, passwords and prompts as `***`. `place` is an offset into it, and is

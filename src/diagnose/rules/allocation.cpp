@@ -45,14 +45,14 @@ std::string request_of(const Verdict& verdict) {
                      verdict.free ? fmt::format(", with {} free", format_size(*verdict.free)) : "");
 }
 
-/// By PyTorch's own account of the GPU. Says whether that settles it.
+/// Uses the figures in PyTorch's error. Returns whether they decide the cause.
 bool check_allocator(const ErrorContext& error, Verdict& verdict) {
   const std::optional<Bytes> allocated = size_of(error.in_message(FactKind::allocated));
   if (!allocated || !verdict.total || !verdict.free || !verdict.asked) return false;
   const Bytes spare =
       size_of(error.in_message(FactKind::spare))
           .value_or(size_of(error.in_message(FactKind::reserved)).value_or(Bytes{}) - *allocated);
-  // In a container it does not know its own id, and lists itself among the others.
+  // In a container PyTorch does not know its own pid, and lists itself among the others.
   std::optional<Bytes> own = size_of(error.in_message(FactKind::own_use));
   if (own < scaled(*allocated, 0.99)) own.reset();  // Some drivers say zero.
   const bool knows_itself = own.has_value();
@@ -98,7 +98,7 @@ bool check_allocator(const ErrorContext& error, Verdict& verdict) {
   return false;
 }
 
-/// By what was free before the engine began, or by nvidia-smi. Says whether that settles it.
+/// Uses what was free before the engine began, or nvidia-smi. Returns whether that decides it.
 bool check_other_processes(const ErrorContext& error, Verdict& verdict) {
   const Fact* const capacity = error.in_message(FactKind::capacity);
   const std::optional<std::uint64_t> index =

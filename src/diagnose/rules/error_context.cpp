@@ -80,7 +80,7 @@ std::optional<Bytes> ErrorContext::buffers(FactKind kind, bool on_gpu) const {
   return sum;
 }
 
-/// The nearest first, and those before it before those after. A change of phase ends them.
+/// The facts before the error and then those after it, nearest first, up to a change of phase.
 std::vector<const Fact*> ErrorContext::surroundings() const {
   std::vector<const Fact*> near{&fact_};
   bool has_served = false;

@@ -18,11 +18,11 @@ class ErrorContext {
   [[nodiscard]] const Incident& incident() const { return incident_; }
   [[nodiscard]] const Fact& fact() const { return fact_; }
 
-  /// The first in the same message, or in one that repeats it just after.
+  /// The first fact of a kind in the error's own message, or in a repeat of it just after.
   [[nodiscard]] const Fact* in_message(FactKind kind) const;
   [[nodiscard]] std::vector<const Fact*> all_in_message(FactKind kind) const;
 
-  /// The last before it; or else the nearest after it, or the last in another source.
+  /// The last one before the error, or else the nearest after it, or the last in another source.
   [[nodiscard]] const Fact* latest(FactKind kind) const;
 
   /// The latest, and those that were printed along with it.

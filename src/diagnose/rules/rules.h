@@ -26,7 +26,7 @@ enum Rank : int {
   killed_engine,
 };
 
-/// The verdict, and then the best one for each other thing that went wrong.
+/// The main verdict, and then the best one for each other resource that failed.
 [[nodiscard]] std::vector<Verdict> judge(const Incident& incident);
 
 // The rules that use figures. Each is given the verdict of its row, with the stage.
@@ -46,7 +46,7 @@ void explain_sigkill(const ErrorContext& error, Verdict& verdict);
 void explain_shm(const ErrorContext& error, Verdict& verdict);
 void explain_pending(const ErrorContext& error, Verdict& verdict);
 
-/// For a GPU that something else holds: says who, where the text does.
+/// For a GPU that other processes hold: cites them, if the input lists them.
 void cite_gpu_processes(const ErrorContext& error, Verdict& verdict);
 
 }  // namespace oomless::diagnose

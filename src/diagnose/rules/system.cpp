@@ -22,7 +22,7 @@ std::optional<Bytes> limit_of(const ErrorContext& error, Verdict& verdict) {
   return limit == nullptr ? std::nullopt : limit->size;
 }
 
-/// The limit is where it ended. If memory had kept growing, any limit would have been reached.
+/// Blames growth in place of the limit if memory kept rising, since any limit would be reached.
 void check_growth(const ErrorContext& error, Verdict& verdict) {
   const std::optional<MemoryHistory>& history = error.incident().history;
   const Fact* const cache = error.latest(FactKind::prompt_cache);

@@ -30,7 +30,7 @@ enum class Cause {
 
 enum class Confidence { low, medium, high };
 
-// The words of the JSON.
+// The names that the JSON uses.
 [[nodiscard]] std::string_view name_of(Resource resource);
 [[nodiscard]] std::string_view name_of(Cause cause);
 [[nodiscard]] std::string_view name_of(Confidence confidence);
@@ -42,7 +42,7 @@ struct Reason {
   std::string why;
 };
 
-/// What one fact would mean. It points into its incident.
+/// The failure that one fact indicates. It points into its incident.
 struct Verdict {
   Resource resource = Resource::unknown;
   Cause cause = Cause::unknown;
@@ -70,7 +70,7 @@ struct Verdict {
   /// `host_ram/serving/container_limit`.
   [[nodiscard]] std::string code() const;
 
-  /// The reverse.
+  /// The inverse of `code`.
   [[nodiscard]] bool parse_code(std::string_view code);
 };
 

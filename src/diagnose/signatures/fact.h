@@ -30,7 +30,7 @@ using engine::RunStage;
   return kind >= FactKind::gpu_free && kind <= FactKind::prompt_cache;
 }
 
-/// Of a failure of host RAM: it came as a kill, and not as an error in the engine.
+/// Whether a host RAM failure came as a kill, and not as an error in the engine.
 [[nodiscard]] constexpr bool is_external_kill(FactKind kind) {
   return kind >= FactKind::cgroup_kill;
 }

@@ -20,7 +20,7 @@ class Pattern {
  public:
   explicit Pattern(std::string_view spelling);
 
-  /// Runs of letters, one of which every match has.
+  /// Runs of letters for the keyword matcher. Every match contains one of them.
   [[nodiscard]] static std::vector<std::string> keywords_of(std::string_view spelling);
 
   /// The first match that lies between `from` and `to`, with its place and its figures.

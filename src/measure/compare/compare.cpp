@@ -58,7 +58,7 @@ Estimate of_times(std::vector<double> times) {
   return estimate(times);
 }
 
-/// Welch's.
+/// Welch's confidence interval.
 Estimate difference(const Estimate& before, const Estimate& after) {
   const double variance = before.variance + after.variance;
   const double spread =

@@ -21,7 +21,7 @@ struct Change {
   enum class Verdict { same, better, regression };
 
   std::string name;  ///< Scripts match on it.
-  std::string load;  ///< The cell that it is of, or empty for the whole run.
+  std::string load;  ///< Its cell, or empty for the whole run.
   Unit unit = Unit::count;
   double before = 0;
   double after = 0;

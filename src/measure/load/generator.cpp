@@ -43,7 +43,7 @@ class LoadGenerator::WaveRunner {
 
   Wave run() && {
     const double cpu = own_cpu_seconds();
-    // Those that are due at once must not wait for each other's making.
+    // Bodies that are due at the start are built first, so that building delays none of them.
     for (const Request& request : requests_) {
       if (request.due == Duration{}) ready_.push_back(generator_.body_of(request));
     }

@@ -5,7 +5,7 @@
 namespace oomless::measure {
 namespace {
 
-/// Mooncake's.
+/// The size of a prefix block in Mooncake's traces.
 constexpr std::uint64_t block_units = 512;
 
 /// After a space, each is one token in every vocabulary of words. They are of one length, so that

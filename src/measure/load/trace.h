@@ -10,7 +10,7 @@ namespace oomless::measure {
 
 inline constexpr std::size_t max_trace = 200'000;
 
-/// And a profile's size. The blocks of the longest prompt take a quarter of it.
+/// It also limits a profile. The block ids of the longest prompt take a quarter of it.
 inline constexpr Bytes max_trace_line = mebibytes(1);
 
 /// The first requests of an Azure or BurstGPT table or of Mooncake's JSON lines; or as many drawn

@@ -33,7 +33,7 @@ Cell scenario(std::string kind, std::span<const Request> requests) {
       .kind = std::move(kind), .prompt_tokens = longest.prompt, .output_tokens = longest.output};
 }
 
-/// Well inside the limits.
+/// A load well inside the limits.
 std::vector<Request> light_wave(const Limits& limits) {
   const std::uint64_t count = std::min<std::uint64_t>(limits.max_sequences, 2);
   const Tokens context =
@@ -99,7 +99,7 @@ void Session::recover(std::string after, std::optional<Bytes> before) {
 void Session::replay() {
   if (options_.schedule.empty() || has_run("trace")) return;
   std::vector<Request> requests = options_.schedule;
-  // The last of them need time to finish.
+  // The last requests need time to finish.
   const Duration last = options_.grid.is_given() ? time_left() / 2 : time_left() * 4 / 5;
   if (std::erase_if(requests, [&](const Request& request) {
         return request.due > last && request.due > Duration{};

@@ -16,7 +16,7 @@ using envelope::Status;
 constexpr unsigned most_restarts = 3;
 constexpr std::string_view no_time = "there was no time left";
 
-/// Of the time, for the cells. The rest is for what follows them.
+/// The share of the run's time for the cells. The scenarios get the rest.
 constexpr double cells_share = 0.75;
 constexpr Duration usual_soak = 20s;
 
@@ -132,7 +132,7 @@ Cell Session::run_load(Cell cell, const Load& load) {
   }
   summarize(waves, options_.slo, cell);
   if (cell.is_scenario()) cell.concurrency = most_in_flight;
-  // What was cut off is what was slowest, or hung.
+  // The requests that were cut off are the slowest, so the others cannot approve the cell.
   if (was_cut && !cell.went_wrong()) cell.status = Status::skipped;
   if (cell.status == Status::skipped) cell.reason = no_time;
   if (was_cut && !is_interrupted())
@@ -206,7 +206,7 @@ Cell Session::try_cell(Tokens prompt, Tokens output, std::uint64_t concurrency) 
   });
   if (same != envelope_.cells.end()) return *same;
 
-  // It takes at least as long as a smaller one did.
+  // A cell takes at least as long as any smaller one did.
   double expected = 0;
   for (const Cell& other : envelope_.cells) {
     if (other.prompt_tokens <= prompt && other.output_tokens <= output &&

@@ -14,7 +14,7 @@ class MemorySampler {
   struct Usage {
     std::optional<Bytes> host;  ///< Resident.
     std::optional<Bytes> held;  ///< The part that the kernel cannot take back.
-    std::optional<Bytes> gpu;   ///< Of the fullest.
+    std::optional<Bytes> gpu;   ///< Of the fullest GPU.
   };
 
   explicit MemorySampler(envelope::Memory& memory) : memory_(memory) {}
@@ -25,7 +25,7 @@ class MemorySampler {
   /// `counts` says whether it is part of the engine's own peak.
   Usage sample(double time, bool counts = true);
 
-  /// Since this was last asked.
+  /// The peak since the last call.
   [[nodiscard]] Usage take_peak() { return std::exchange(peak_, {}); }
 
  private:

@@ -10,7 +10,7 @@ namespace {
 
 constexpr Duration query_timeout = std::chrono::seconds(5);
 
-/// Empty for a route that it does not have.
+/// Empty unless the server answers with 200.
 std::string body_of(net::Upstream& upstream, std::string_view route) {
   net::Io<net::Upstream::Reply> reply = upstream.call(route, "", query_timeout);
   return reply && reply->status == 200 ? std::move(reply->body) : "";
