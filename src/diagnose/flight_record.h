@@ -1,4 +1,0 @@
-#pragma once
-
-// TRANSITIONAL
-#include "diagnose/flight_record/flight_record.h"

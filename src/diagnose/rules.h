@@ -1,4 +1,0 @@
-#pragma once
-
-// TRANSITIONAL
-#include "diagnose/rules/rules.h"
