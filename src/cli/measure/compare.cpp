@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "cli/measure/comparison_report.h"
+#include "cli/verb.h"
 #include "measure/envelope/setup.h"
 
 namespace oomless::cli {
