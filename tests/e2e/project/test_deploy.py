@@ -85,6 +85,7 @@ defaults
   timeout client 10m
   timeout server 10m
   retries 3
+  option http-buffer-request
   option redispatch 1
   retry-on conn-failure 503
 listen engines
