@@ -3,6 +3,7 @@ project(oomless VERSION 0.1.0 LANGUAGES CXX)
 
 option(OOMLESS_TESTS "Build the unit tests" OFF)
 option(OOMLESS_FUZZ "Build the libFuzzer targets, which needs clang" OFF)
+option(OOMLESS_LINT "Export compile commands with all of src as one unit, for clang-tidy" OFF)
 option(OOMLESS_WERROR "Treat compiler warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)

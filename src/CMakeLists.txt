@@ -36,7 +36,6 @@ set_source_files_properties(platform/net/http_parser.cpp
 set(version_file ${CMAKE_CURRENT_BINARY_DIR}/version.cpp)
 set(write_version ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -DVERSION=${PROJECT_VERSION}
   -DOUTPUT=${version_file} -P ${PROJECT_SOURCE_DIR}/cmake/version.cmake)
-execute_process(COMMAND ${write_version})  # For clang-tidy, which builds nothing.
 add_custom_target(version COMMAND ${write_version} BYPRODUCTS ${version_file})
 
 add_executable(oomless cli/main.cpp ${version_file})
@@ -47,3 +46,16 @@ set_target_properties(oomless PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINA
 add_custom_command(TARGET oomless POST_BUILD
   COMMAND ${CMAKE_COMMAND} -E create_symlink oomless ${PROJECT_BINARY_DIR}/kubectl-oomless)
 include(${PROJECT_SOURCE_DIR}/cmake/install.cmake)
+
+# Most of clang-tidy's time goes on library headers, so it gets one unit in place of each folder's.
+if(OOMLESS_LINT)
+  get_directory_property(targets BUILDSYSTEM_TARGETS)
+  list(FILTER targets INCLUDE REGEX "^oomless")
+  set_target_properties(${targets} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  add_library(all_sources OBJECT EXCLUDE_FROM_ALL ${sources})
+  target_include_directories(all_sources SYSTEM PRIVATE ${CURL_INCLUDE_DIRS})
+  foreach(target IN LISTS targets)
+    target_link_libraries(all_sources PRIVATE $<TARGET_PROPERTY:${target},LINK_LIBRARIES>)
+  endforeach()
+endif()

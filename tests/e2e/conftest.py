@@ -20,9 +20,8 @@ def pytest_collection_modifyitems(items):
     """
 
     def marker_of(item):
-        return next(
-            (name for name in ("slow", "optimized") if item.get_closest_marker(name)), "plain"
-        )
+        markers = filter(item.get_closest_marker, ["exhaustive", "slow", "optimized"])
+        return next(markers, "plain")
 
     if wanted := os.environ.get("OOMLESS_MARKERS", "").split():
         items[:] = [item for item in items if marker_of(item) in wanted]

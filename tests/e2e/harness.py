@@ -192,7 +192,8 @@ class Server:
             return None
 
     def wait_until_ready(self, path="/health"):
-        eventually(lambda: self.status_of(path) == 200)
+        # Transformers can take over a minute to start on a busy machine.
+        eventually(lambda: self.status_of(path) == 200, timeout=180)
         return self
 
     def metric(self, name):

@@ -184,6 +184,7 @@ def series(name, used):
     return "".join(f"container_memory_working_set_bytes{labels} {point}\n" for point in points)
 
 
+@pytest.mark.optimized
 def test_pods_of_a_real_cluster_with_their_history(tmp_path):
     old, new = "chat-6d5f7c9b8d-x2x4z", "chat-7b9c4d6f5c-q8wzt"
     killed = {"terminated": {"exitCode": 137, "reason": "OOMKilled"}}

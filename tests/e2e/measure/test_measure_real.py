@@ -126,6 +126,7 @@ def test_a_crash_is_a_failed_cell_and_the_engine_is_started_again(tiny, tmp_path
     assert envelope["recovery"][0]["works_after_s"] is not None
 
 
+@pytest.mark.exhaustive
 @pytest.mark.slow
 def test_a_smaller_cache_type_saves_memory_and_changes_real_answers(real_model, tmp_path):
     questions = ROOT / "tests/truth/questions.jsonl"

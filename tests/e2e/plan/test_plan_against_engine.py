@@ -14,6 +14,7 @@ from record import Case
 from workspace import ROOT, free_port
 
 
+@pytest.mark.optimized
 def test_every_recorded_case_is_exact(hollow):
     lines = (ROOT / "tests/truth/llama-cpp.jsonl").read_text().splitlines()
     cases = [Case(**json.loads(line)) for line in lines]
@@ -43,6 +44,7 @@ def test_mechanisms_that_no_recorded_case_has(known_release):
     assert "could be run for: []" in bench("architectures", *names)
 
 
+@pytest.mark.exhaustive
 @pytest.mark.slow
 def test_the_host_peak_bounds_the_real_one_closely(known_release):
     assert "ratio 1." in bench("host_peak", "0")

@@ -67,6 +67,7 @@ def test_a_pool_below_one_request_raises_utilization():
     assert "--gpu-memory-utilization goes up" in answer["suggestions"][0]["costs"]
 
 
+@pytest.mark.optimized
 @pytest.mark.parametrize(
     ("options", "command"),
     [
@@ -338,6 +339,7 @@ def test_keys_are_not_repeated_in_suggestions():
     assert "--max-model-len" in result.stdout and "sk-secret" not in result.stdout
 
 
+@pytest.mark.optimized
 def test_every_choice_of_gpus_carries_the_load():
     load = "--context 32K --concurrency 8"
     result = oomless(

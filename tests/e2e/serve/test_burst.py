@@ -6,6 +6,7 @@ from burst import run_burst
 
 pytestmark = pytest.mark.slow
 ENGINES = ["-c 8192", "-c 8192 -np 8 -kvu --cache-ram 0"]
+SEEDS = [1, *(pytest.param(seed, marks=pytest.mark.exhaustive) for seed in range(2, 6))]
 
 
 @pytest.mark.parametrize("flags", ENGINES)
@@ -15,7 +16,7 @@ def test_the_bare_engine_loses_requests(bare, flags):
     assert "Context size has been exceeded" in server.log
 
 
-@pytest.mark.parametrize("seed", range(1, 6))
+@pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("flags", ENGINES)
 def test_the_guarded_engine_loses_none(guarded, flags, seed):
     server = guarded(flags)
