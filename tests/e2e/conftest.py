@@ -27,10 +27,8 @@ def pytest_collection_modifyitems(items):
         items[:] = [item for item in items if marker_of(item) in wanted]
 
 
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport():
+def fail_if_skipped(report):
     """CI installs every part that a test needs, so a skip there means a missing or a wrong one."""
-    report = yield
     allowed = os.environ.get("OOMLESS_ALLOWED_SKIPS")
     if allowed and report.skipped and not hasattr(report, "wasxfail"):
         _, _, reason = report.longrepr
@@ -38,6 +36,16 @@ def pytest_runtest_makereport():
             report.outcome = "failed"
             report.longrepr = f"{reason}, which OOMLESS_ALLOWED_SKIPS does not allow"
     return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return fail_if_skipped((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return fail_if_skipped((yield))
 
 
 @pytest.fixture(autouse=True)
