@@ -13,8 +13,8 @@ int main() try {
   for (Arrival one; std::cin >> one.seconds >> one.prompt >> one.output;) trace.push_back(one);
   if (trace.empty()) return 2;
   const double stretch = sustainable_stretch(trace) / 1.2;
-  const Outcome told = replay(trace, Policy::told, stretch);
-  for (const auto& [name, policy] : {std::pair("told", Policy::told),
+  const Outcome oracle = replay(trace, Policy::oracle, stretch);
+  for (const auto& [name, policy] : {std::pair("told", Policy::oracle),
                                      {"default", Policy::leased},
                                      {"--no-pause", Policy::strict}}) {
     const Outcome outcome = replay(trace, policy, stretch);
@@ -22,8 +22,8 @@ int main() try {
         "  {:11}{:5} good of {}, {:.1f}% of told; {} failed, {} overflows; {} pauses, the longest "
         "gap {:.1f} s\n",
         name, outcome.good, trace.size(),
-        100.0 * static_cast<double>(outcome.good) / static_cast<double>(told.good), outcome.failed,
-        outcome.overflows, outcome.pauses, outcome.longest_pause);
+        100.0 * static_cast<double>(outcome.good) / static_cast<double>(oracle.good),
+        outcome.failed, outcome.overflows, outcome.pauses, outcome.longest_pause);
   }
   return 0;
 } catch (const std::exception&) {

@@ -38,7 +38,7 @@ struct Capacity {
 enum class Growth {
   none,
   leased,     ///< The engine is told to stop at the reservation, and the request is then continued.
-  evictable,  ///< The engine itself sets requests aside when its pool is full.
+  evictable,  ///< The engine itself preempts requests when its pool is full.
 };
 
 /// What one request asks for.
@@ -48,7 +48,7 @@ struct Demand {
   std::uint32_t sequences = 1;
 
   std::optional<SlotId> slot;    ///< The client names its slot.
-  bool one_slot_only = false;    ///< A list of prompts, which takes turns in one slot.
+  bool one_slot_only = false;    ///< A list of prompts, which run one after another in one slot.
   bool probably_cached = false;  ///< The engine finds a cached prompt only if it picks the slot.
   bool batches_alone = false;    ///< The engine cannot read this prompt beside other requests.
   bool can_be_pinned = true;     ///< Its route lets a request name a slot.
@@ -60,7 +60,7 @@ struct Demand {
   bool reports_each_token = false;
 };
 
-/// Who asks, and how urgently.
+/// What orders a request in the queue.
 struct SchedulingHints {
   int priority = 0;  ///< The higher goes first.
   std::uint64_t tenant = 0;

@@ -3,7 +3,7 @@
 namespace oomless::admission {
 
 Fairness::Account& Fairness::join(std::uint64_t tenant) {
-  Account& account = accounts_.try_emplace(tenant, Account{level_}).first->second;
+  Account& account = accounts_.try_emplace(tenant, Account{virtual_time_}).first->second;
   ++account.requests;
   return account;
 }
@@ -14,7 +14,7 @@ void Fairness::leave(std::uint64_t tenant) {
 }
 
 void Fairness::charge_admission(Account& account, Tokens prompt) {
-  level_ = account.served;
+  virtual_time_ = account.served;
   account.served += prompt;
 }
 

@@ -20,13 +20,13 @@ class Fairness {
   [[nodiscard]] Account& join(std::uint64_t tenant);
   void leave(std::uint64_t tenant);
 
-  /// For a request whose turn has come.
+  /// For a request that has been admitted.
   void charge_admission(Account& account, Tokens prompt);
   static void charge_output(Account& account, Tokens output);
 
  private:
   std::map<std::uint64_t, Account> accounts_;
-  Tokens level_;  ///< Where the last tenant to get a turn stood. A newcomer starts there.
+  Tokens virtual_time_;  ///< The counter of the last tenant admitted. A new tenant starts there.
 };
 
 }  // namespace oomless::admission

@@ -12,8 +12,8 @@ class OutputLengths {
  public:
   void learn(Tokens output);
 
-  /// How much more an answer will write that has come as far as `written`: no more than this in
-  /// the `share` of those that came so far.
+  /// The further output of an answer that has `written` so much: the `share` quantile over the past
+  /// answers that were at least as long.
   [[nodiscard]] Tokens remaining(Tokens written, double share) const;
 
   [[nodiscard]] bool has_learned() const;

@@ -12,7 +12,7 @@ namespace {
 /// The engine restores a cached prompt only if a quarter of it matches the new one.
 constexpr std::uint64_t cached_cells_per_prompt_token = 4;
 
-/// What the request that scrubs a slot leaves in it.
+/// What the request that clears a slot leaves in it.
 constexpr Tokens cleared_slot_cells{1};
 
 }  // namespace
@@ -40,7 +40,7 @@ std::optional<Placement> Ledger::place(const Demand& demand, bool others_wait) c
 }
 
 /// Where newcomers are charged for their slots' old cells, slots that may be full would let only
-/// one request run at a time. Scrubbing ends that, but loses the prompts that are not yet saved.
+/// one request run at a time. Clearing ends that, but loses the prompts that are not yet saved.
 bool Ledger::is_worth_clearing(const Demand& demand, bool others_wait) const {
   const Tokens half = capacity_.pool / 2;
   if (capacity_.lone_prompt_starts_at_once || demand.slot || largest_left_overs(1) <= half)

@@ -22,7 +22,7 @@ struct Usage {
 };
 
 /// The account of one engine's KV pool: what is reserved, and what earlier requests left behind.
-/// It decides whether a request is safe to start now, and in which slot; not whose turn it is.
+/// It decides whether a request is safe to start now, and in which slot, but not the order.
 class Ledger {
  public:
   explicit Ledger(const Capacity& capacity = {}) { reset(capacity); }

@@ -14,7 +14,7 @@ using namespace std::chrono_literals;
 
 constexpr Duration max_grace = 3s;
 constexpr Duration long_pause = 2s;
-constexpr Duration longest_full_hold = 10s;
+constexpr Duration max_full_hold = 10s;
 constexpr double max_retry_after_seconds = 60;
 
 /// A long prompt starts once those before it are expected to be read within this time.
@@ -31,12 +31,12 @@ constexpr Tokens shortest_lease{64};
 /// Fitted on Azure's conversation trace: with less, one request in four was paused.
 constexpr Tokens unused_lease{80};
 
-/// Of the answers that came as far: the share that a forecast covers, and that a lease covers when
-/// nobody waits.
+/// Quantiles of the length of past answers that were at least as long as this one is now: for a
+/// forecast, and for a lease when no other request waits.
 constexpr double forecast_share = 0.5;
 constexpr double generous_share = 0.95;
 
-bool is_long_to_read(const Demand& demand) {
+bool is_long_prefill(const Demand& demand) {
   return demand.reports_first_token && demand.prompt > short_prompt && demand.written == Tokens{};
 }
 
@@ -90,7 +90,7 @@ Ticket Scheduler::submit(const Demand& demand, Instant arrival, Instant now, OnC
   if (request.status == Status::waiting && cannot_start_in_time(request))
     decide(request, Status::too_late);
   if (waiting() > limits_.size) {
-    // The last in line gives way, so that a flood from one tenant does not shut out the others.
+    // The lowest in rank is shed, so that a flood from one tenant does not shut out the others.
     const auto rank = [](const auto& entry) {
       const Request& one = *entry.second;
       return std::tuple(!one.is_continued, -one.hints.priority, one.account->requests, one.id);
@@ -107,14 +107,15 @@ bool Scheduler::cannot_start_in_time(const Request& request) const {
     const bool is_before =
         other->hints.priority > request.hints.priority ||
         (other->hints.priority == request.hints.priority && other->account == request.account);
-    if (id != request.id && is_before) ahead.add(least_of(*other));
+    if (id != request.id && is_before) ahead.add(minimum_demand(*other));
   }
-  if (least_of(request).need * ahead.slots < ahead.cells / 2) return false;  // It may pass them.
-  // At best the engine is refilled this often before its turn, and each lot is as quick as any was.
+  if (minimum_demand(request).need * ahead.slots < ahead.cells / 2)
+    return false;  // It may overtake them.
+  // At best this many full batches run before it, each as quickly as the quickest recent request.
   const Capacity& capacity = ledger_.capacity();
-  const std::uint64_t lots =
+  const std::uint64_t batches =
       std::max(ahead.slots / capacity.slots, ahead.cells.value / capacity.pool.value);
-  return now_ + static_cast<Duration::rep>(lots) * throughput_.shortest_run() > request.deadline;
+  return now_ + static_cast<Duration::rep>(batches) * throughput_.shortest_run() > request.deadline;
 }
 
 void Scheduler::advance(Instant now) {
@@ -141,14 +142,15 @@ bool Scheduler::admit_one() {
   const auto first = std::ranges::min_element(queue_, {}, rank);
   Request& head = *first->second;
   const bool is_held =
-      held_since_ && (ledger_.running() > 0 || now_ - *held_since_ < longest_full_hold);
+      held_since_ && (ledger_.running() > 0 || now_ - *held_since_ < max_full_hold);
   if (head.is_continued) return try_to_admit(head);
   if (is_held) return false;
   if (try_to_admit(head)) return true;
 
   std::vector<std::pair<RequestId, Request*>> others;
   for (const auto& entry : queue_) {
-    if (entry.second != &head && ledger_.has_room(ledger_.reserved(), least_of(*entry.second)))
+    if (entry.second != &head &&
+        ledger_.has_room(ledger_.reserved(), minimum_demand(*entry.second)))
       others.emplace_back(entry);
   }
   std::ranges::sort(others, {}, rank);
@@ -158,7 +160,7 @@ bool Scheduler::admit_one() {
 }
 
 bool Scheduler::try_to_admit(Request& request) {
-  std::optional<Demand> demand = least_of(request);
+  std::optional<Demand> demand = minimum_demand(request);
   if (!ledger_.has_room(ledger_.reserved(), *demand) || waits_for_prefill(request)) return false;
   if (demand->growth == Growth::leased) demand = lease_for(request);
   if (!demand) return false;
@@ -175,14 +177,14 @@ bool Scheduler::try_to_admit(Request& request) {
   placement->reserved = demand->need;
   ledger_.reserve(request.id, *demand, *placement);
   if (!request.is_continued) fairness_.charge_admission(*request.account, demand->prompt);
-  if (is_long_to_read(*demand)) prefilling_.emplace(request.id, &request);
+  if (is_long_prefill(*demand)) prefilling_.emplace(request.id, &request);
   request.placement = std::move(*placement);
   request.admitted_at = now_;
   decide(request, Status::admitted);
   return true;
 }
 
-Demand Scheduler::least_of(const Request& request) const {
+Demand Scheduler::minimum_demand(const Request& request) const {
   Demand demand = request.demand;
   if (demand.growth == Growth::leased)
     demand.need = demand.prompt + std::min(request.most(), shortest_lease);
@@ -227,23 +229,23 @@ std::optional<Demand> Scheduler::lease_for(const Request& request) const {
 }
 
 bool Scheduler::waits_for_prefill(const Request& request) const {
-  if (!is_long_to_read(request.demand) || ledger_.running() == 0) return false;
+  if (!is_long_prefill(request.demand) || ledger_.running() == 0) return false;
   if (prefilling_.empty())
     return now_ < prefill_gap_end_ && queue_.size() <= backlog_without_prefill_gaps;
   Tokens unread;
   for (const auto& [id, other] : prefilling_) unread += other->demand.prompt;
-  return throughput_.seconds_to_read(unread).value_or(INFINITY) > prefill_backlog_seconds;
+  return throughput_.prefill_seconds(unread).value_or(INFINITY) > prefill_backlog_seconds;
 }
 
 bool Scheduler::may_overtake(const Request& blocked, const Request& overtaker) const {
   const bool is_peer = overtaker.hints.priority == blocked.hints.priority;
   if (is_peer && now_ - blocked.arrival < std::min(limits_.timeout / 4, max_grace)) return true;
-  const Demand awaited = least_of(blocked);
+  const Demand awaited = minimum_demand(blocked);
   // It has room, and waits for a slot or for a pause in prefill, which newcomers would put off.
   if (ledger_.has_room(ledger_.reserved(), awaited) && !waits_for_prefill(blocked)) return false;
-  Usage passers = ledger_.reserved(is_peer ? blocked.id : 0);
-  passers.add(overtaker.demand);
-  return ledger_.has_room(passers, awaited);
+  Usage overtakers = ledger_.reserved(is_peer ? blocked.id : 0);
+  overtakers.add(overtaker.demand);
+  return ledger_.has_room(overtakers, awaited);
 }
 
 void Scheduler::decide(Request& request, Status status) {
@@ -319,15 +321,15 @@ void Scheduler::renew(RequestId id, const Demand& rest, Tokens cells, Instant no
   queue_.emplace(id, &request);
   ++paused_;
   if (!ledger_.has_room({}, rest)) decide(request, Status::closed);
-  // Going on now costs nothing, and after a pause it has to be read again. So it yields only to an
-  // older answer that has been paused for long.
+  // Resuming at once costs nothing, and after a pause the text needs another prefill. So it yields
+  // only to an older answer that has been paused for long.
   now_ = std::max(now_, now);
   request.arrival = now_;
-  const auto is_owed = [&](const auto& other) {
+  const auto is_starved = [&](const auto& other) {
     return other.first < id && other.second->is_continued &&
            now_ - other.second->arrival > long_pause;
   };
-  if (open_ && request.status == Status::waiting && std::ranges::none_of(queue_, is_owed))
+  if (open_ && request.status == Status::waiting && std::ranges::none_of(queue_, is_starved))
     (void)try_to_admit(request);
   request.keeps_its_cells = false;
   advance(now);
@@ -369,7 +371,7 @@ std::chrono::seconds Scheduler::retry_after() const {
 
 Tokens Scheduler::waiting_tokens() const {
   Tokens sum;
-  for (const auto& [id, request] : queue_) sum += least_of(*request).need;
+  for (const auto& [id, request] : queue_) sum += minimum_demand(*request).need;
   return sum;
 }
 

@@ -18,12 +18,12 @@ struct QueueLimits {
   Duration timeout{};    ///< How long one may wait.
 };
 
-/// Decides whose turn it is. It has no clock and does no I/O; it serves one thread, and outlives
-/// its tickets.
+/// The admission queue of one engine. It has no clock and does no I/O; it serves one thread, and
+/// outlives its tickets.
 ///
 /// Paused requests go first. The others go by priority, then by how little their tenant has been
-/// served, and then by arrival; but one that fits may pass one that does not. Once the first has
-/// waited for a short grace period, others pass only with room that it will not need.
+/// served, and then by arrival; but one that fits may overtake one that does not. Once the first
+/// has waited for a short grace period, others overtake only with room that it will not need.
 class Scheduler {
  public:
   /// Called when a waiting ticket's status changes. It must not call back into the scheduler.
@@ -34,7 +34,7 @@ class Scheduler {
   /// Starts admitting, to an engine that has just become ready.
   void open(const Capacity& capacity);
 
-  /// Refuses new requests, and lets the waiting ones have their turn.
+  /// Refuses new requests, and still admits those that wait.
   void drain() { draining_ = true; }
 
   /// Refuses new, waiting and paused requests. Running ones keep their reservations.
@@ -47,7 +47,7 @@ class Scheduler {
   /// runs at a time, since an idle engine may never give anything back.
   void hold(bool is_held, Instant now);
 
-  /// `arrival` is when the wait began, which may be before the request could be priced.
+  /// `arrival` is when the wait began, which may be before the request's tokens were counted.
   [[nodiscard]] Ticket submit(const Demand& demand, Instant arrival, Instant now,
                               OnChange on_change, const SchedulingHints& hints = {});
 
@@ -95,7 +95,7 @@ class Scheduler {
   void admit_what_fits();
   [[nodiscard]] bool admit_one();
   [[nodiscard]] bool try_to_admit(Request& request);
-  [[nodiscard]] Demand least_of(const Request& request) const;
+  [[nodiscard]] Demand minimum_demand(const Request& request) const;
   [[nodiscard]] Forecast forecast_of(const Request& request) const;
   [[nodiscard]] std::optional<Demand> lease_for(const Request& request) const;
   [[nodiscard]] bool waits_for_prefill(const Request& request) const;

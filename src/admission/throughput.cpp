@@ -44,7 +44,7 @@ void Throughput::learn_first_token(Tokens prompt, Duration time) {
   ++first_tokens_;
 }
 
-std::optional<double> Throughput::seconds_to_read(Tokens prompt) const {
+std::optional<double> Throughput::prefill_seconds(Tokens prompt) const {
   if (!seconds_a_prompt_token_) return std::nullopt;
   return *seconds_a_prompt_token_ * real(prompt);
 }

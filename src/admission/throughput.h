@@ -17,7 +17,7 @@ class Throughput {
   void learn_first_token(Tokens prompt, Duration time);
 
   /// Nothing until a long prompt has been timed.
-  [[nodiscard]] std::optional<double> seconds_to_read(Tokens prompt) const;
+  [[nodiscard]] std::optional<double> prefill_seconds(Tokens prompt) const;
 
   /// Longer than an engine that still works would take for so much.
   [[nodiscard]] double most_seconds_for(Tokens prompt, Tokens output) const;

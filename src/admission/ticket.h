@@ -13,14 +13,14 @@ enum class Status {
   too_large,  ///< It would not fit an idle engine.
   queue_full,
   timed_out,
-  too_late,  ///< Its turn could not come in time, so it has not waited.
+  too_late,  ///< It could not be admitted by its deadline, so it is shed at once.
   closed,    ///< The engine is loading or down, or the gateway is draining.
 };
 
 class Scheduler;
 
 /// A request's place in the queue, and then its reservation. Destroying it gives up either, so the
-/// owner keeps it until the engine has let go of the request.
+/// owner keeps it until the engine has stopped working on the request.
 class Ticket {
  public:
   Ticket(Ticket&& other) noexcept;

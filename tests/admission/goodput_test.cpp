@@ -16,10 +16,10 @@ TEST(Goodput, LeasesLoseLittleToKnowingTheLengthsAndFailNothing) {
                        dice.between(1, dice.one_in(20) ? 1500 : 200)});
     }
     const double stretch = sustainable_stretch(trace) / 1.2;
-    const Outcome told = replay(trace, Policy::told, stretch);
+    const Outcome oracle = replay(trace, Policy::oracle, stretch);
     const Outcome leased = replay(trace, Policy::leased, stretch);
     EXPECT_EQ(leased.failed + leased.overflows, 0) << seed;
-    EXPECT_GE(leased.good * 10, told.good * 9) << seed;
+    EXPECT_GE(leased.good * 10, oracle.good * 9) << seed;
     EXPECT_LT(replay(trace, Policy::strict, stretch).good, leased.good) << seed;
   }
 }

@@ -59,11 +59,12 @@ class Replay {
 
   [[nodiscard]] Demand demand_of(const Run& run) const {
     const Arrival& asked = run.arrival;
-    return {.prompt = Tokens{asked.prompt + run.written},
-            .need = Tokens{policy_ == Policy::told ? asked.prompt + asked.output : replayed_window},
-            .growth = policy_ == Policy::leased ? Growth::leased : Growth::none,
-            .written = Tokens{run.written},
-            .reports_first_token = true};
+    return {
+        .prompt = Tokens{asked.prompt + run.written},
+        .need = Tokens{policy_ == Policy::oracle ? asked.prompt + asked.output : replayed_window},
+        .growth = policy_ == Policy::leased ? Growth::leased : Growth::none,
+        .written = Tokens{run.written},
+        .reports_first_token = true};
   }
 
   void arrive(Arrival arrival) {
@@ -135,7 +136,7 @@ Outcome replay(std::span<const Arrival> trace, Policy policy, double stretch) {
 }
 
 double sustainable_stretch(std::span<const Arrival> trace) {
-  return Replay(Policy::told, {256, std::chrono::hours(1)}).run(trace, 0).seconds /
+  return Replay(Policy::oracle, {256, std::chrono::hours(1)}).run(trace, 0).seconds /
          trace.back().seconds;
 }
 

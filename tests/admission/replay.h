@@ -14,7 +14,7 @@ struct Arrival {
 };
 
 enum class Policy {
-  told,    ///< Each request reserves its true length.
+  oracle,  ///< Each request reserves its true length.
   leased,  ///< The gateway's default.
   strict,  ///< Each request reserves the window, as with serve's --no-pause.
 };

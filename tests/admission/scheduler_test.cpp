@@ -63,11 +63,11 @@ TEST_F(Queue, AFullQueueGivesWayToAHigherPriorityAndToAnotherTenant) {
   const Ticket running = ask(1000);
   const Ticket first = ask(1);
   const Ticket second = ask(1);
-  const Ticket stranger = ask(1, {.tenant = 7});
+  const Ticket other_tenant = ask(1, {.tenant = 7});
   EXPECT_EQ(second.status(), Status::queue_full);
   const Ticket urgent = ask(1, {.priority = 1});
   EXPECT_EQ(first.status(), Status::queue_full);
-  EXPECT_EQ(stranger.status(), Status::waiting);
+  EXPECT_EQ(other_tenant.status(), Status::waiting);
   EXPECT_EQ(urgent.status(), Status::waiting);
 }
 

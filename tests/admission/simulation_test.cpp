@@ -15,7 +15,7 @@ using namespace std::chrono_literals;
 constexpr std::uint64_t pool = 2048;
 constexpr std::uint64_t batch = 256;
 
-struct Job {
+struct SimRequest {
   Demand demand;
   std::optional<Ticket> ticket;
   int decisions = 0;  ///< How often the scheduler has moved it out of the queue.
@@ -25,7 +25,7 @@ struct Job {
   bool has_begun = false;
   std::uint64_t read = 0;
   std::uint64_t written = 0;  ///< By each of its sequences.
-  std::optional<std::uint64_t> steps_until_let_go;
+  std::optional<std::uint64_t> steps_until_release;
 
   [[nodiscard]] bool is_decoding() const { return read == demand.prompt.value; }
   [[nodiscard]] std::uint64_t limit() const {
@@ -48,17 +48,17 @@ class Simulation {
   }
 
   void run(int steps) {
-    for (int step = 0; step < steps || !jobs_.empty(); ++step) {
+    for (int step = 0; step < steps || !requests_.empty(); ++step) {
       ASSERT_LT(step, steps + 5000) << "requests never end";
       now_ += 50ms;
       if (step < steps && dice_.one_in(6)) arrive();
       if (dice_.one_in(900)) crash();
-      for (Job& job : jobs_) send(job);
+      for (SimRequest& request : requests_) send(request);
       work();
       scheduler_.advance(now_);
       ASSERT_LE(scheduler_.ledger().reserved().cells.value, pool);
-      for (auto job = jobs_.begin(); job != jobs_.end();) {
-        job = has_ended(*job) ? end(job) : std::next(job);
+      for (auto request = requests_.begin(); request != requests_.end();) {
+        request = has_ended(*request) ? end(request) : std::next(request);
       }
     }
     EXPECT_EQ(ended_, arrived_);
@@ -74,103 +74,109 @@ class Simulation {
     const std::uint64_t prompt =
         dice_.one_in(3) ? dice_.between(600, 1900) : dice_.between(10, 200);
     const auto sequences = static_cast<std::uint32_t>(dice_.one_in(8) ? dice_.between(2, 3) : 1);
-    Job& job = jobs_.emplace_back();
-    job.demand = {Tokens{prompt}, Tokens{prompt + sequences * dice_.between(1, 40)}, sequences};
-    job.demand.probably_cached = dice_.one_in(5);
+    SimRequest& request = requests_.emplace_back();
+    request.demand = {Tokens{prompt}, Tokens{prompt + sequences * dice_.between(1, 40)}, sequences};
+    request.demand.probably_cached = dice_.one_in(5);
     if (sequences == 1 && dice_.one_in(10))
-      job.demand.slot = static_cast<SlotId>(dice_.between(0, 9));
-    job.ticket.emplace(scheduler_.submit(job.demand, now_, now_, [&job] { ++job.decisions; }));
-    job.had_to_wait = job.ticket->status() == Status::waiting;
+      request.demand.slot = static_cast<SlotId>(dice_.between(0, 9));
+    request.ticket.emplace(
+        scheduler_.submit(request.demand, now_, now_, [&request] { ++request.decisions; }));
+    request.had_to_wait = request.ticket->status() == Status::waiting;
     ++arrived_;
   }
 
   [[nodiscard]] std::vector<std::size_t> free_slots() const {
     std::vector<std::size_t> free;
     for (std::size_t slot = 0; slot < capacity_.slots; ++slot) {
-      const auto holds = [&](const Job& job) { return std::ranges::count(job.slots, slot) > 0; };
-      if (std::ranges::none_of(jobs_, holds)) free.push_back(slot);
+      const auto holds = [&](const SimRequest& request) {
+        return std::ranges::count(request.slots, slot) > 0;
+      };
+      if (std::ranges::none_of(requests_, holds)) free.push_back(slot);
     }
     return free;
   }
 
   /// Requests reach the engine a little late, and so in any order.
-  void send(Job& job) {
-    if (job.ticket->status() != Status::admitted || !job.slots.empty() || dice_.one_in(3)) return;
-    const Placement placement = job.ticket->placement();
+  void send(SimRequest& request) {
+    if (request.ticket->status() != Status::admitted || !request.slots.empty() || dice_.one_in(3))
+      return;
+    const Placement placement = request.ticket->placement();
     for (const SlotId slot : placement.slots_to_clear) left_over_[slot] = 1;
-    if (!placement.slots_to_clear.empty()) job.ticket->note_slots_cleared(now_);
+    if (!placement.slots_to_clear.empty()) request.ticket->note_slots_cleared(now_);
     std::vector<std::size_t> free = free_slots();
-    ASSERT_GE(free.size(), job.demand.sequences);
+    ASSERT_GE(free.size(), request.demand.sequences);
     if (placement.slot) {
       if (std::ranges::count(free, *placement.slot) == 0) return;  // The engine defers it.
       free = {*placement.slot};
     }
-    while (free.size() > job.demand.sequences) {
+    while (free.size() > request.demand.sequences) {
       free.erase(free.begin() + static_cast<long>(dice_.between(0, free.size() - 1)));
     }
-    job.slots = free;
+    request.slots = free;
   }
 
   void work() {
-    std::vector<Job*> running;
-    for (Job& job : jobs_) {
-      if (!job.slots.empty()) running.push_back(&job);
+    std::vector<SimRequest*> running;
+    for (SimRequest& request : requests_) {
+      if (!request.slots.empty()) running.push_back(&request);
     }
-    std::ranges::sort(running, {}, [](const Job* job) { return job->slots.front(); });
+    std::ranges::sort(running, {},
+                      [](const SimRequest* request) { return request->slots.front(); });
     std::uint64_t room = batch;
     std::uint64_t cells = 0;
-    for (Job* job : running) {
-      if (job->is_decoding()) {
-        job->written = std::min(job->written + 1, job->limit());
+    for (SimRequest* request : running) {
+      if (request->is_decoding()) {
+        request->written = std::min(request->written + 1, request->limit());
       } else if (room > 0) {
-        const std::uint64_t count = std::min(room, job->demand.prompt.value - job->read);
-        job->has_begun = true;
-        job->read += count;
+        const std::uint64_t count = std::min(room, request->demand.prompt.value - request->read);
+        request->has_begun = true;
+        request->read += count;
         room -= count;
       }
-      cells += job->read + job->written * job->slots.size();
-      for (std::size_t i = job->has_begun ? 1 : 0; i < job->slots.size() && job->written == 0;
-           ++i) {
-        cells += left_over_[job->slots[i]];
+      cells += request->read + request->written * request->slots.size();
+      for (std::size_t i = request->has_begun ? 1 : 0;
+           i < request->slots.size() && request->written == 0; ++i) {
+        cells += left_over_[request->slots[i]];
       }
     }
     peak_ = std::max(peak_, cells);
-    for (Job* job : running) {
-      if (!job->has_begun || dice_.one_in(3)) continue;  // Reports come late too.
-      job->ticket->note_progress(job->written > 0 ? Progress::decoding : Progress::prefilling,
-                                 now_);
+    for (SimRequest* request : running) {
+      if (!request->has_begun || dice_.one_in(3)) continue;  // Reports come late too.
+      request->ticket->note_progress(
+          request->written > 0 ? Progress::decoding : Progress::prefilling, now_);
     }
   }
 
-  bool has_ended(Job& job) {
-    const Status status = job.ticket->status();
+  bool has_ended(SimRequest& request) {
+    const Status status = request.ticket->status();
     if (status != Status::waiting && status != Status::admitted) return true;
-    if (job.written == job.limit()) {
-      const bool is_single = job.demand.sequences == 1;
-      job.ticket->note_finished(is_single ? std::optional(job.demand.need) : std::nullopt, now_);
+    if (request.written == request.limit()) {
+      const bool is_single = request.demand.sequences == 1;
+      request.ticket->note_finished(is_single ? std::optional(request.demand.need) : std::nullopt,
+                                    now_);
       ++completed_;
       return true;
     }
-    if (!job.steps_until_let_go && dice_.one_in(150)) {
-      job.steps_until_let_go = job.slots.empty() ? 0 : dice_.between(0, 6);
+    if (!request.steps_until_release && dice_.one_in(150)) {
+      request.steps_until_release = request.slots.empty() ? 0 : dice_.between(0, 6);
     }
-    return job.steps_until_let_go && (*job.steps_until_let_go)-- == 0;
+    return request.steps_until_release && (*request.steps_until_release)-- == 0;
   }
 
-  std::list<Job>::iterator end(std::list<Job>::iterator job) {
-    for (std::size_t i = 0; i < job->slots.size(); ++i) {
-      if (i == 0 ? job->has_begun : job->written > 0)
-        left_over_[job->slots[i]] = job->read + job->written;
+  std::list<SimRequest>::iterator end(std::list<SimRequest>::iterator request) {
+    for (std::size_t i = 0; i < request->slots.size(); ++i) {
+      if (i == 0 ? request->has_begun : request->written > 0)
+        left_over_[request->slots[i]] = request->read + request->written;
     }
-    const bool was_decided = job->had_to_wait && job->ticket->status() != Status::waiting;
-    EXPECT_EQ(job->decisions, was_decided ? 1 : 0);
+    const bool was_decided = request->had_to_wait && request->ticket->status() != Status::waiting;
+    EXPECT_EQ(request->decisions, was_decided ? 1 : 0);
     ++ended_;
-    return jobs_.erase(job);
+    return requests_.erase(request);
   }
 
   void crash() {
     scheduler_.close();
-    while (!jobs_.empty()) end(jobs_.begin());
+    while (!requests_.empty()) end(requests_.begin());
     std::ranges::fill(left_over_, 0);
     scheduler_.open(capacity_);
   }
@@ -179,7 +185,7 @@ class Simulation {
   Capacity capacity_;
   std::vector<std::uint64_t> left_over_;
   Scheduler scheduler_{{.size = 16, .timeout = 20s}};
-  std::list<Job> jobs_;
+  std::list<SimRequest> requests_;
   Instant now_;
   std::uint64_t peak_ = 0;
   int arrived_ = 0;

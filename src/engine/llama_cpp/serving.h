@@ -15,11 +15,6 @@ namespace oomless::engine::llama_cpp {
 
 [[nodiscard]] Result<ServingConfig> serving_config(const Arguments& arguments);
 
-using Behaviour = ServingConfig;  // TRANSITIONAL
-inline Result<ServingConfig> read_behaviour(const Arguments& a) {
-  return serving_config(a);
-}  // TRANSITIONAL
-
 /// What `GET /props` reports.
 struct Properties {
   Tokens window;

@@ -133,16 +133,16 @@ Rejection Exchange::unreachable(Fault fault) const {
   return fault == Fault::interrupted ? interruption() : not_ready("the engine does not answer");
 }
 
-void Exchange::cache_into(CachedResponse* copy, Bytes limit) {
-  copy_ = copy;
-  copy_limit_ = limit;
+void Exchange::cache_into(CachedResponse* cached, Bytes limit) {
+  cached_ = cached;
+  cache_limit_ = limit;
 }
 
 void Exchange::begin(int status, net::Headers headers, std::optional<std::uint64_t> length) {
   require(state_ == State::unanswered, "a request is answered once");
   state_ = State::begun;
   record_.status = status;
-  if (copy_ != nullptr) *copy_ = {status, headers};
+  if (cached_ != nullptr) *cached_ = {status, headers};
   is_stream_ = !length && (is_event_stream(headers) || is_line_stream(headers));
   keep_alive_ = keep_alive_ && client_.body_has_ended();
   const bool has_body = head_.method != "HEAD" && status != 204 && status != 304;
@@ -168,9 +168,9 @@ void Exchange::send(std::string_view piece) {
   if (chunked_) unsent_ += fmt::format("{:x}\r\n", piece.size());
   unsent_ += piece;
   if (chunked_) unsent_ += "\r\n";
-  if (copy_ == nullptr) return;
-  copy_->is_whole &= record_.sent <= copy_limit_;
-  if (copy_->is_whole) copy_->body += piece;
+  if (cached_ == nullptr) return;
+  cached_->is_whole &= record_.sent <= cache_limit_;
+  if (cached_->is_whole) cached_->body += piece;
 }
 
 void Exchange::end() {

@@ -57,7 +57,7 @@ class Exchange {
   void set_api(const protocol::Api& api) { api_ = &api; }
 
   /// The response is also written to `copy`, as far as `limit`.
-  void cache_into(CachedResponse* copy, Bytes limit = {});
+  void cache_into(CachedResponse* cached, Bytes limit = {});
 
   net::Task<HttpResult<>> read_body(const Options& options);
 
@@ -142,8 +142,8 @@ class Exchange {
   State state_ = State::unanswered;
   std::string unsent_;
   std::size_t sent_ = 0;  ///< The start of `unsent_` that has left.
-  CachedResponse* copy_ = nullptr;
-  Bytes copy_limit_;
+  CachedResponse* cached_ = nullptr;
+  Bytes cache_limit_;
   bool keep_alive_ = head_.keep_alive && head_.http_1_1;
   bool chunked_ = false;
   bool is_stream_ = false;

@@ -6,13 +6,13 @@ namespace oomless::gateway {
 namespace {
 
 constexpr std::size_t max_key_bytes = 255;
-constexpr Duration replay_lifetime = std::chrono::minutes(10);
-constexpr Bytes max_replay = mebibytes(4);
-constexpr Bytes max_replays = mebibytes(64);
+constexpr Duration cache_ttl = std::chrono::minutes(10);
+constexpr Bytes max_cached_response = mebibytes(4);
+constexpr Bytes max_cache_bytes = mebibytes(64);
 
-Bytes size_of(const CachedResponse& copy) {
+Bytes size_of(const CachedResponse& cached) {
   constexpr Bytes key_and_headers = kibibytes(2);
-  return Bytes{copy.body.size()} + key_and_headers;
+  return Bytes{cached.body.size()} + key_and_headers;
 }
 
 std::size_t hash_of(const Exchange& exchange) {
@@ -25,19 +25,19 @@ std::size_t hash_of(const Exchange& exchange) {
 IdempotencyCache::Claim::Claim(IdempotencyCache& cache, Exchange& exchange, std::string key)
     : cache_(cache), exchange_(exchange), key_(std::move(key)) {
   Entry& entry = *(cache_.entries_[key_] = std::make_shared<Entry>(Entry{hash_of(exchange)}));
-  exchange_.cache_into(&entry.copy, max_replay);
+  exchange_.cache_into(&entry.cached, max_cached_response);
 }
 
 IdempotencyCache::Claim::~Claim() {
   exchange_.cache_into(nullptr);
   Entry& entry = *cache_.entries_.at(key_);
-  if (!has_succeeded_ || entry.copy.status != 200) {
+  if (!has_succeeded_ || entry.cached.status != 200) {
     cache_.entries_.erase(key_);
     return;
   }
-  if (!entry.copy.is_whole) std::string().swap(entry.copy.body);
+  if (!entry.cached.is_whole) std::string().swap(entry.cached.body);
   entry.done = Clock::now();
-  cache_.held_ += size_of(entry.copy);
+  cache_.held_ += size_of(entry.cached);
   cache_.by_age_.push_back(std::move(key_));
   cache_.expire(*entry.done);
 }
@@ -45,8 +45,8 @@ IdempotencyCache::Claim::~Claim() {
 void IdempotencyCache::expire(Instant now) {
   while (!by_age_.empty()) {
     const auto oldest = entries_.find(by_age_.front());
-    if (held_ <= max_replays && now - *oldest->second->done < replay_lifetime) return;
-    held_ -= size_of(oldest->second->copy);
+    if (held_ <= max_cache_bytes && now - *oldest->second->done < cache_ttl) return;
+    held_ -= size_of(oldest->second->cached);
     entries_.erase(oldest);
     by_age_.pop_front();
   }
@@ -67,13 +67,13 @@ net::Task<HttpResult<std::unique_ptr<IdempotencyCache::Claim>>> IdempotencyCache
     if (entry->request != request)
       co_return reject(422, "idempotency_key_reused",
                        "This Idempotency-Key was used for another request.");
-    if (entry->done && !entry->copy.is_whole)
+    if (entry->done && !entry->cached.is_whole)
       co_return reject(422, "idempotency_key_reused",
                        "This request has been answered, at too great a length to keep.");
     if (entry->done) {
-      net::Headers headers = entry->copy.headers;
+      net::Headers headers = entry->cached.headers;
       headers.push_back({"Idempotent-Replayed", "true"});
-      exchange.reply(entry->copy.status, std::move(headers), entry->copy.body);
+      exchange.reply(entry->cached.status, std::move(headers), entry->cached.body);
       exchange.record().outcome = "replayed";
       co_return nullptr;
     }

@@ -14,7 +14,7 @@ class IdempotencyCache {
   struct Entry {
     std::size_t request = 0;  ///< A hash of its target and its body.
     std::optional<Instant> done;
-    CachedResponse copy;
+    CachedResponse cached;
   };
 
  public:

@@ -81,7 +81,7 @@ Task<Io<std::string>> Connection::read_body(Bytes limit, Instant deadline) {
   co_return std::move(body);
 }
 
-Task<Io<>> Connection::write(std::string_view first, std::string_view second, Duration patience) {
+Task<Io<>> Connection::write(std::string_view first, std::string_view second, Duration timeout) {
   co_await waiter_.yield();
   std::optional<Instant> deadline;
   while (!first.empty() || !second.empty()) {
@@ -94,7 +94,7 @@ Task<Io<>> Connection::write(std::string_view first, std::string_view second, Du
       deadline.reset();
       continue;
     }
-    if (!deadline) deadline = Clock::now() + patience;
+    if (!deadline) deadline = Clock::now() + timeout;
     const Io<> slept = co_await waiter_.sleep(*deadline);
     if (!slept) co_return slept;
   }

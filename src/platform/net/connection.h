@@ -28,8 +28,8 @@ class Connection {
 
   [[nodiscard]] bool body_has_ended() const { return parser_ && parser_->is_complete(); }
 
-  /// Sends both pieces. It gives up if the peer takes nothing for `patience`.
-  Task<Io<>> write(std::string_view first, std::string_view second, Duration patience);
+  /// Sends both pieces. It gives up if the peer takes nothing for `timeout`.
+  Task<Io<>> write(std::string_view first, std::string_view second, Duration timeout);
 
   /// Sends what can be sent now. If that is not all, the waiter is woken when there is room.
   [[nodiscard]] Io<std::size_t> write_some(std::string_view bytes);

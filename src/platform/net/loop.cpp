@@ -48,10 +48,10 @@ void sweep_deadlines(Loop::State& loop) {
   for (const auto& waiter : due) waiter->resume();
 }
 
-void wake_for_sockets(Loop::State& loop, std::chrono::milliseconds patience) {
+void poll_sockets(Loop::State& loop, std::chrono::milliseconds timeout) {
   std::array<epoll_event, 256> events;  // NOLINT(*-member-init): filled next.
   const int count =
-      epoll_wait(loop.sockets, events.data(), events.size(), static_cast<int>(patience.count()));
+      epoll_wait(loop.sockets, events.data(), events.size(), static_cast<int>(timeout.count()));
   for (const epoll_event& event :
        std::span(events).first(static_cast<std::size_t>(std::max(count, 0)))) {
     // A task that is resumed may close any socket, so each is looked up afresh.
@@ -70,7 +70,7 @@ void wake_for_sockets(Loop::State& loop, std::chrono::milliseconds patience) {
   }
 }
 
-void resume_the_woken(Loop::State& loop) {
+void resume_woken(Loop::State& loop) {
   constexpr int rounds_before_sockets = 4;
   for (int round = 0; round < rounds_before_sockets; ++round) {
     loop.resuming.swap(loop.woken);
@@ -134,11 +134,11 @@ void Loop::run() {
       state_->context.poll();
       sweep_deadlines(*state_);
     }
-    const Duration patience = state_->woken.empty() && !state_->is_stopped
-                                  ? std::max(std::min(next_sweep, state_->alarm) - now, Duration{})
-                                  : Duration{};
-    wake_for_sockets(*state_, std::chrono::ceil<std::chrono::milliseconds>(patience));
-    resume_the_woken(*state_);
+    const Duration timeout = state_->woken.empty() && !state_->is_stopped
+                                 ? std::max(std::min(next_sweep, state_->alarm) - now, Duration{})
+                                 : Duration{};
+    poll_sockets(*state_, std::chrono::ceil<std::chrono::milliseconds>(timeout));
+    resume_woken(*state_);
   }
   destroy_tasks(*state_);
 }

@@ -15,29 +15,29 @@ constexpr std::size_t kept_of_each_size = 0;  // A frame used again would hide a
 constexpr std::size_t kept_of_each_size = 128;
 #endif
 
-struct Shelf {
+struct FreeList {
   std::size_t count = 0;
   std::array<void*, kept_of_each_size> frames{};
 };
 
-Shelf& shelf_for(std::size_t size) {
-  static std::array<Shelf, largest_kept_frame / frame_step + 1> shelves;
-  return shelves[(size + frame_step - 1) / frame_step];
+FreeList& free_list_for(std::size_t size) {
+  static std::array<FreeList, largest_kept_frame / frame_step + 1> lists;
+  return lists[(size + frame_step - 1) / frame_step];
 }
 
 }  // namespace
 
 void* allocate_frame(std::size_t size) {
   if (size <= largest_kept_frame) {
-    if (Shelf& shelf = shelf_for(size); shelf.count > 0) return shelf.frames[--shelf.count];
+    if (FreeList& list = free_list_for(size); list.count > 0) return list.frames[--list.count];
   }
   return ::operator new((size + frame_step - 1) / frame_step * frame_step);
 }
 
 void free_frame(void* frame, std::size_t size) {
   if (size <= largest_kept_frame) {
-    if (Shelf& shelf = shelf_for(size); shelf.count != kept_of_each_size) {
-      shelf.frames[shelf.count++] = frame;
+    if (FreeList& list = free_list_for(size); list.count != kept_of_each_size) {
+      list.frames[list.count++] = frame;
       return;
     }
   }

@@ -9,7 +9,7 @@
 namespace oomless::net {
 namespace detail {
 
-/// A request takes a score of frames, so those that have ended are kept for the next.
+/// A request allocates about twenty coroutine frames, so freed ones are kept in free lists.
 void* allocate_frame(std::size_t size);
 void free_frame(void* frame, std::size_t size);
 
