@@ -50,6 +50,4 @@ struct SleepCheck {
 [[nodiscard]] std::vector<ActivitySource> all_activity_sources();
 [[nodiscard]] std::vector<SleepCheck> all_sleep_checks();
 
-[[nodiscard]] Activity read_slots(std::string_view slots);  // TRANSITIONAL
-
 }  // namespace oomless::engine

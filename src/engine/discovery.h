@@ -3,12 +3,10 @@
 // Questions about a server that are put to every engine of the registry. They serve where its
 // engine is not yet known, or is hidden behind `--engine generic`.
 
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "engine/command.h"  // TRANSITIONAL
 #include "engine/engine.h"
 #include "engine/protocol.h"
 
@@ -40,14 +38,5 @@ namespace oomless::engine {
 
 /// A GGUF is known by its file's name, wherever it lies.
 [[nodiscard]] std::string short_model_name(std::string_view name);
-
-// TRANSITIONAL: the rest.
-[[nodiscard]] std::string_view probe_route(Kind kind);
-[[nodiscard]] std::optional<Kind> kind_of_models(std::string_view models);
-[[nodiscard]] Reported read_vllm(std::string_view models, std::string_view metrics);
-[[nodiscard]] Reported read_sglang(std::string_view models, std::string_view info);
-[[nodiscard]] std::string_view release_route(Kind kind);
-[[nodiscard]] std::string read_release(std::string_view reply);
-[[nodiscard]] std::string message_of_error(std::string_view body);
 
 }  // namespace oomless::engine

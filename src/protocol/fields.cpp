@@ -41,6 +41,7 @@ Result<Fields> Fields::read(std::string_view object, bool ignores_case, json::Sh
       return fail("a member's name must be in lower case");
     if (fields.has(name) && lists_word(size_fields, name)) return fail("'{}' is given twice", name);
     fields.members_.push_back({name, items.quoted_name(), items.value()});
+    fields.filter_ |= bit_of(name);
   }
   return fields;
 }
@@ -56,7 +57,7 @@ const Fields::Member* Fields::find(std::string_view name) const {
   return found == members_.end() ? nullptr : &*found;
 }
 
-std::string_view Fields::operator[](std::string_view name) const {
+std::string_view Fields::first_value(std::string_view name) const {
   const Member* member = find(name);
   return member == nullptr ? "" : unless_null(member->value);
 }
@@ -73,8 +74,8 @@ std::string_view Fields::first_of(std::initializer_list<std::string_view> names)
   return {};
 }
 
-bool Fields::is_set(std::string_view name) const {
-  return !is_one_of((*this)[name], {"", "false", "0", "[]", "\"\""});
+bool Fields::is_truthy(std::string_view value) {
+  return !is_one_of(value, {"", "false", "0", "[]", "\"\""});
 }
 
 bool Fields::sets_any(std::string_view names) const {

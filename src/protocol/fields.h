@@ -24,18 +24,24 @@ class Fields {
                                            json::Shortcuts shortcuts = {});
 
   /// The first member of that name.
-  [[nodiscard]] std::string_view operator[](std::string_view name) const;
+  [[nodiscard]] std::string_view operator[](std::string_view name) const {
+    return may_have(name) ? first_value(name) : std::string_view();
+  }
 
   /// The last member of that name, which is the one that a server takes.
   [[nodiscard]] std::string_view last(std::string_view name) const;
 
   /// True also for `null`.
-  [[nodiscard]] bool has(std::string_view name) const { return find(name) != nullptr; }
+  [[nodiscard]] bool has(std::string_view name) const {
+    return may_have(name) && find(name) != nullptr;
+  }
 
   [[nodiscard]] std::string_view first_of(std::initializer_list<std::string_view> names) const;
 
   /// Whether the member is there, and is not false, zero or empty.
-  [[nodiscard]] bool is_set(std::string_view name) const;
+  [[nodiscard]] bool is_set(std::string_view name) const {
+    return may_have(name) && is_truthy(first_value(name));
+  }
 
   /// The same for any of `names`, which spaces separate.
   [[nodiscard]] bool sets_any(std::string_view names) const;
@@ -52,10 +58,21 @@ class Fields {
     std::string_view value;
   };
 
+  /// Most look-ups are for a member that is absent. A one-word Bloom filter answers those, and for
+  /// a literal name its bit is known at compile time.
+  [[nodiscard]] static constexpr std::uint64_t bit_of(std::string_view name) {
+    const std::size_t first = name.empty() ? 0 : static_cast<unsigned char>(name.front());
+    return std::uint64_t{1} << ((first * 7 + name.size()) % 64);
+  }
+  [[nodiscard]] bool may_have(std::string_view name) const { return (filter_ & bit_of(name)) != 0; }
+
+  [[nodiscard]] static bool is_truthy(std::string_view value);
+  [[nodiscard]] std::string_view first_value(std::string_view name) const;
   [[nodiscard]] const Member* find(std::string_view name) const;
   [[nodiscard]] std::string_view decode(std::string_view quoted_name);
 
   std::vector<Member> members_;
+  std::uint64_t filter_ = 0;
   std::shared_ptr<std::forward_list<std::string>> decoded_names_;  ///< Those that had escapes.
 };
 
