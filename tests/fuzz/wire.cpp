@@ -130,11 +130,11 @@ void try_stream(std::string_view input) {
   relay_events(openai::completions, R"({"prompt": "Hi"})", input);
   for (std::string_view lines = input; engine::reply_parser().take_line(lines);) continue;
 
-  const measure::Shot shot{.prompt = Tokens{8}, .output = Tokens{2}};
-  measure::Outcome outcome;
-  measure::Reading reading(shot, outcome);
-  reading.take_events(input, 1);
-  reading.conclude({}, 2);
+  const measure::Request request{.prompt = Tokens{8}, .output = Tokens{2}};
+  measure::RequestResult result;
+  measure::ResponseReader reader(request, result);
+  reader.take_events(input, 1);
+  reader.conclude({}, 2);
 }
 
 }  // namespace oomless::fuzz

@@ -54,7 +54,7 @@ TEST(TokenCost, APromptThatIsNotCountedMayFillTheEnginesOwnWindow) {
 
 TEST(TokenCost, LogprobsCostTheSameAfterAnyBound) {
   const EffectiveLimits limits = four_slots({});
-  for (const std::uint64_t size : {10, 5000}) {
+  for (const std::uint64_t size : {10U, 5000U}) {
     const PromptSize bound{Tokens{size}, PromptSize::Is::at_most};
     const Request request{.endpoint = chat, .limit = Tokens{100}, .logprobs = 10};
     EXPECT_EQ(token_cost(limits, request, {&bound, 1}).value().demand.scratch, Bytes{1'200'000});
