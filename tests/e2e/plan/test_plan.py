@@ -26,6 +26,7 @@ def codes(answer):
     return {finding["code"]: finding["severity"] for finding in answer["findings"]}
 
 
+@pytest.mark.optimized
 def test_a_pattern_that_would_backtrack_for_ever_is_planned(hollow):
     def weights(pattern):
         answer = plan("--gpu H100", hollow("llama-3.1-8b"), f"-c 512 -ngl 99 -ot {pattern}=CPU")
@@ -138,6 +139,7 @@ def test_companions_are_counted(tiny, tmp_path):
     assert "--mmproj" in oomless("plan", projector).stderr
 
 
+@pytest.mark.optimized
 @pytest.mark.parametrize("seed", range(12))
 def test_every_suggestion_fits_when_it_is_pasted(hollow, seed):
     draw = random.Random(seed)

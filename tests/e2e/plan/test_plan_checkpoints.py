@@ -146,6 +146,7 @@ def test_a_built_in_shape_stands_in_for_a_repository_that_cannot_be_read(hub):
     assert "built_in_shape" in result.stdout
 
 
+@pytest.mark.optimized
 def test_every_built_in_model_is_planned_offline():
     listed = json.loads(oomless("plan", "--list", "--json").stdout)
     assert len(listed["models"]) >= 30 and len(listed["gpus"]) >= 50

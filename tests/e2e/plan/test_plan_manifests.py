@@ -84,6 +84,7 @@ def test_findings(plan, name):
     assert (answer["patch"] is None) == (not errors | warnings)
 
 
+@pytest.mark.optimized
 @pytest.mark.parametrize("name", CASES)
 def test_the_api_server_accepts_the_patch_and_it_cures_every_finding(run, plan, cluster, name):
     file, options = MANIFESTS / name, CASES[name][0]
@@ -129,6 +130,7 @@ def test_the_figures_are_those_of_the_bare_command_within_the_limit(plan):
     assert plan(FIRST_TRY, "--gpu L4")["devices"] == bare["devices"]
 
 
+@pytest.mark.optimized
 def test_margin(plan):
     def limit(margin):
         answer = plan(FIRST_TRY, f"--gpu L4 {margin}")

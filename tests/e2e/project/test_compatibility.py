@@ -268,6 +268,7 @@ def spoiled(value):
         yield from ((key, value | {name: copy}) for key, copy in spoiled(item))
 
 
+@pytest.mark.optimized
 @for_each_stored("envelope*")
 def test_every_field_of_a_stored_envelope_is_read(stored, tmp_path):
     """The reader passes over a field that it does not know, and names one that it cannot read."""
