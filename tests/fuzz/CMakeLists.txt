@@ -1,4 +1,5 @@
-add_executable(fuzz folders.cpp main.cpp plans.cpp records.cpp shelf.cpp wire.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(fuzz ${sources})
 target_include_directories(fuzz PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(fuzz PRIVATE oomless_cli)
 target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
