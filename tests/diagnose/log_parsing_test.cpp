@@ -125,16 +125,19 @@ TEST(Secrets, GoAndFiguresStay) {
   EXPECT_EQ(redact(plain, place), plain);
 }
 
+TEST(Diagnosis, EachMemoryErrorGetsAFixFromItsLineAlone) {
+  for (const auto& [program, signature] : all_signatures()) {
+    Incident incident;
+    ASSERT_TRUE(incident.read("log", example_of(signature.pattern)));
+    for (const Verdict& verdict : judge(incident))
+      EXPECT_EQ(!advise(incident, verdict).fixes.empty(), verdict.is_memory()) << signature.pattern;
+  }
+}
+
 TEST(Diagnosis, SurvivesDamagedText) {
   std::string text;
-  // A fixed order, so that the seed picks the same windows however the registry is ordered.
-  for (const std::string_view title :
-       {"PyTorch", "vLLM", "SGLang", "TGI", "llama.cpp", "Ollama", ""}) {
-    for (const auto& [program, signature] : all_signatures()) {
-      if ((program == nullptr ? "" : program->title) == title)
-        text += example_of(signature.pattern) + "\n";
-    }
-  }
+  for (const auto& [program, signature] : all_signatures())
+    text += example_of(signature.pattern) + "\n";
   Dice dice(7);
   for (int round = 0; round < 40; ++round) {
     Incident incident;

@@ -185,7 +185,13 @@ class EngineAdvisor {
       return suggest_flag("Run fewer sequences at once", flags_.sequences, spelled(fact.bound),
                           engine::cost_of_slots(fact.bound.value_or(1), fact.count.value_or(0)));
     }
-    if (fact.kind == FactKind::gpu_taken) return share_gpu();
+    if (fact.kind == FactKind::gpu_taken) {
+      share_gpu();
+      if (advice_.fixes.empty())
+        add("Have the engine ask for a smaller share of the GPU.", "",
+            "The KV cache holds fewer tokens.");
+      return;
+    }
     const bool fills_gpu =
         !flags_.gpu_fraction.empty() && verdict_.resource == Resource::gpu_memory &&
         fact.kind != FactKind::prefill_too_large && fact.kind != FactKind::no_room_for_pool;
@@ -251,10 +257,12 @@ class EngineAdvisor {
   }
 
   void share_gpu() {
-    if (verdict_.others)
-      add(fmt::format("Stop what holds the other {}, or move one of the two to another GPU.",
-                      format_size(*verdict_.others)),
-          "", "Nothing, if it is a worker that an earlier run left behind.");
+    if (verdict_.others || verdict_.cause == Cause::other_process) {
+      const std::string held =
+          verdict_.others ? "the other " + format_size(*verdict_.others) : "the rest of the GPU";
+      add(fmt::format("Stop what holds {}, or move one of the two to another GPU.", held), "",
+          "Nothing, if it is a worker that an earlier run left behind.");
+    }
     if (!verdict_.total || !program_.fraction_is_of_whole_gpu) return;
     const Bytes room =
         verdict_.fact->free.value_or(*verdict_.total - verdict_.others.value_or(Bytes{}));
