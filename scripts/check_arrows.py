@@ -29,8 +29,16 @@ ARROWS = {
 SHARED_FORMATS = {"gateway": ("diagnose/flight_record/",)}
 
 # These have no I/O and no clock, but for the sub-folders that fetch their input.
-PURE = ("model/", "protocol/", "engine/", "launch/", "admission/", "plan/", "diagnose/")
-PURE += ("measure/compare/",)
+PURE = (
+    "model/",
+    "protocol/",
+    "engine/",
+    "launch/",
+    "admission/",
+    "plan/",
+    "diagnose/",
+    "measure/compare/",
+)
 FETCHERS = ("model/hub/", "plan/local/", "diagnose/io/")
 IMPURE = re.compile(r"#include <(sys/|unistd|fcntl|fstream|filesystem|cstdio|thread)|Clock::now")
 NETWORK = re.compile(r"#include <(boost/(asio|beast)|curl/|openssl/)")
@@ -91,7 +99,9 @@ def file_faults(path: str, text: str, engines: set[str]) -> Iterator[str]:
         yield "only platform/net includes Asio, Beast, curl and OpenSSL"
     if is_pure(path) and IMPURE.search(text):
         yield "it is pure: it has no I/O and no clock"
-    if re.search(r'(name\(\)|\.title|\.program) [!=]= "|find_engine\("', text):
+    if re.search(
+        r'(engine(->|\.)name\(\)|traits(\(\))?\.(name|title|program)) [!=]= "|find_engine\("', text
+    ):
         yield "it picks an engine by name: ask Engine for a trait"
 
 

@@ -9,8 +9,6 @@
 #include <string_view>
 #include <vector>
 
-#include "base/encoding.h"  // TRANSITIONAL
-
 namespace oomless {
 
 inline constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";

@@ -12,6 +12,4 @@ struct MachineOptions : plan::MachineSpec {
   [[nodiscard]] std::vector<Option> options();
 };
 
-using plan::describe_machine;  // TRANSITIONAL
-
 }  // namespace oomless::cli

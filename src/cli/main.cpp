@@ -7,14 +7,15 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "cli/manual/examples.h"
 #include "cli/manual/manual.h"
 #include "cli/version.h"
 
 namespace oomless::cli {
 namespace {
 
-engine::Environment own_environment() {
-  engine::Environment environment;
+Environment own_environment() {
+  Environment environment;
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string_view text = *entry;
     const std::size_t equals = text.find('=');
@@ -56,8 +57,7 @@ Result<Exit> run(std::span<char*> words) {
   const std::vector<Verb> verbs{plan_verb(),    serve_verb(),    measure_verb(),
                                 compare_verb(), diagnose_verb(), watch_verb()};
   CLI::App app(std::string(purpose), "oomless");
-  app.footer(
-      fmt::format("{}\n\nExample:\n  oomless plan -- llama-server -m model.gguf -c 8192", grammar));
+  app.footer(fmt::format("{}\n\n{}", grammar, examples::overall));
   app.set_version_flag("--version", fmt::format("oomless {} (commit {})", release, commit),
                        "Print the release and its commit");
   std::string shell;

@@ -39,13 +39,13 @@ Result<std::string> as_key(const std::string& key) {
   return key;
 }
 
-Result<std::string> key_or_variable(const std::string& given,
-                                    const engine::Environment& environment, std::string_view name) {
+Result<std::string> key_or_variable(const std::string& given, const Environment& environment,
+                                    std::string_view name) {
   const auto found = environment.find(name);
   return given.empty() && found != environment.end() ? at(name, as_key(found->second)) : given;
 }
 
-report::Style style_for(const engine::Environment& environment, int descriptor) {
+report::Style style_for(const Environment& environment, int descriptor) {
   const auto variable = [&](std::string_view name) {
     const auto found = environment.find(name);
     return found == environment.end() ? std::string() : found->second;
@@ -57,7 +57,7 @@ report::Style style_for(const engine::Environment& environment, int descriptor) 
           is_terminal && contains(lower(locale), "utf")};
 }
 
-std::string state_folder(const engine::Environment& environment) {
+std::string state_folder(const Environment& environment) {
   for (const auto& [name, below] : {std::pair("XDG_STATE_HOME", ""), {"HOME", "/.local/state"}}) {
     if (const auto found = environment.find(name);
         found != environment.end() && !found->second.empty())

@@ -29,7 +29,7 @@ struct Option {
 /// What a verb is given, beside its options.
 struct Invocation {
   std::vector<std::string> command;  ///< The words after `--`.
-  engine::Environment environment;
+  Environment environment;
 };
 
 struct Verb {
@@ -80,13 +80,13 @@ template <class T, class Parse>
 
 /// `given`, or else the variable's value, or else empty.
 [[nodiscard]] Result<std::string> key_or_variable(const std::string& given,
-                                                  const engine::Environment& environment,
+                                                  const Environment& environment,
                                                   std::string_view name = "OOMLESS_API_KEY");
 
-[[nodiscard]] report::Style style_for(const engine::Environment& environment, int descriptor = 1);
+[[nodiscard]] report::Style style_for(const Environment& environment, int descriptor = 1);
 
 /// Where `serve` keeps flight records unless it is told. Empty where there is no home.
-[[nodiscard]] std::string state_folder(const engine::Environment& environment);
+[[nodiscard]] std::string state_folder(const Environment& environment);
 
 /// One line on standard error: `oomless: MESSAGE`.
 void complain(std::string_view message);

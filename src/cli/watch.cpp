@@ -5,6 +5,7 @@
 #include <fmt/chrono.h>
 #include <unistd.h>
 
+#include "cli/manual/examples.h"
 #include "cli/verb.h"
 #include "watch/metrics.h"
 #include "watch/views.h"
@@ -63,9 +64,7 @@ Verb watch_verb() {
   return {
       "watch",
       "Follow an engine's memory and load, and warn before it runs out",
-      "Examples:\n"
-      "  oomless watch --pid \"$(pgrep -o vllm)\" --upstream http://localhost:8000\n"
-      "  oomless watch --cgroup system.slice/ollama.service --listen :9180",
+      examples::watch,
       {{"--pid", "N", "A process, with its descendants",
         into(given->run.subject.pid, as_positive_count)},
        {"--cgroup", "PATH",

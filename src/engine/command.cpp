@@ -1,7 +1,6 @@
 #include "engine/command.h"
 
 #include <algorithm>
-#include <array>
 
 #include "base/text.h"
 
@@ -50,23 +49,6 @@ void apply_launcher(std::span<const std::string> launcher, Environment& environm
 }
 
 }  // namespace
-
-// TRANSITIONAL: these five.
-static Kind kind_of(const Engine* engine) {
-  return static_cast<Kind>(std::ranges::find(all_engines(), engine) - all_engines().begin());
-}
-std::optional<Kind> kind_of_program(std::string_view word) {
-  return engine_of_program(word) ? std::optional(kind_of(engine_of_program(word))) : std::nullopt;
-}
-std::string_view name_of(Kind kind) {
-  return all_engines()[static_cast<std::size_t>(kind)]->name();
-}
-Result<Kind> parse_kind(std::string_view name) { return find_engine(name).map(kind_of); }
-Result<Command> recognise(std::span<const std::string> words, Environment environment,
-                          std::optional<Kind> kind) {
-  return recognise(words, std::move(environment),
-                   kind ? all_engines()[static_cast<std::size_t>(*kind)] : nullptr);
-}
 
 std::vector<std::string> Command::words() const {
   std::vector<std::string> all = launcher;
@@ -157,12 +139,11 @@ Result<Command> recognise(std::span<const std::string> words, Environment enviro
         "--engine",
         in_quotes(*program), join(list_engines(&Traits::program), ", "));
   }
-  Command command{.launcher = {words.begin(), program},
+  Command command{.engine = engine,
+                  .launcher = {words.begin(), program},
                   .program = *program,
                   .arguments = {program + 1, words.end()},
-                  .preamble = module ? module->second : 0,
-                  .engine = engine};
-  command.kind = kind_of(engine);  // TRANSITIONAL
+                  .preamble = module ? module->second : 0};
   if (command.preamble < command.arguments.size() &&
       lists_word(engine->traits().subcommand, command.arguments[command.preamble])) {
     ++command.preamble;

@@ -12,19 +12,6 @@
 
 namespace oomless::engine {
 
-// TRANSITIONAL: Kind and its functions.
-enum class Kind { llama_cpp, ollama, vllm, sglang, transformers, generic };
-
-/// Whether its command is read as argparse reads one. A generic engine's is taken to be.
-[[nodiscard]] constexpr bool runs_on_python(Kind kind) {
-  return kind != Kind::llama_cpp && kind != Kind::ollama;
-}
-
-[[nodiscard]] std::string_view name_of(Kind kind);
-[[nodiscard]] Result<Kind> parse_kind(std::string_view name);
-
-[[nodiscard]] std::optional<Kind> kind_of_program(std::string_view word);
-
 /// So many requests at once, each with a context of its own.
 struct Load {
   Tokens context;
@@ -42,7 +29,7 @@ struct Assumptions {
 
 /// The command that a user runs, taken apart.
 struct Command {
-  Kind kind = Kind::llama_cpp;
+  const Engine* engine = &generic_engine();
   std::vector<std::string> launcher;  ///< What comes before the program: `env A=B taskset -c 0`.
   std::string program;
   std::vector<std::string> arguments;
@@ -51,8 +38,6 @@ struct Command {
 
   /// How many of the arguments only say which engine this is: `serve`, or `-m MODULE`.
   std::size_t preamble = 0;
-
-  const Engine* engine = &generic_engine();
 
   /// Ready to run, and to paste.
   [[nodiscard]] std::vector<std::string> words() const;
@@ -77,9 +62,5 @@ struct Command {
 /// Finds the engine in `words`. With `engine`, a program of any name is taken for that one.
 [[nodiscard]] Result<Command> recognise(std::span<const std::string> words, Environment environment,
                                         const Engine* engine = nullptr);
-
-// TRANSITIONAL
-[[nodiscard]] Result<Command> recognise(std::span<const std::string> words, Environment environment,
-                                        std::optional<Kind> kind);
 
 }  // namespace oomless::engine

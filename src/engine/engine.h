@@ -30,7 +30,6 @@ using model::CheckpointName;
 using model::Library;
 using model::Location;
 using model::StoredModel;
-using oomless::Environment;  // TRANSITIONAL
 
 class Diagnostics;
 class EngineProtocol;

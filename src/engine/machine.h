@@ -21,7 +21,7 @@ struct Gpu {
   [[nodiscard]] Bytes capacity() const { return total - held_by_others; }
 };
 
-/// The vector instructions that decide which weights llama.cpp repacks.
+/// The vector instructions that decide which weights ggml repacks.
 enum class Cpu { plain, avx2, avx512, neon };
 
 /// What a plan is made for.

@@ -93,6 +93,10 @@ bool EngineProtocol::logs_invalid_json(std::string_view /*path*/) const { return
 
 std::span<const protocol::ReplyField> EngineProtocol::reply_fields() const { return {}; }
 
+std::optional<double> EngineProtocol::read_prefill_time(std::string_view /*event*/) const {
+  return std::nullopt;
+}
+
 bool EngineProtocol::says_too_long(std::string_view message) const {
   return contains(message, "maximum context length");
 }

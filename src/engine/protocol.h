@@ -11,8 +11,8 @@
 
 #include "base/error.h"
 #include "base/units.h"
-#include "engine/activity.h"
-#include "engine/server_replies.h"
+#include "engine/protocol/activity.h"
+#include "engine/protocol/server_replies.h"
 #include "protocol/api.h"
 #include "protocol/openai/splice_extension.h"
 
@@ -250,6 +250,9 @@ class EngineProtocol {
 
   /// Whether the message of an error is its way to say that the prompt is too long.
   [[nodiscard]] virtual bool says_too_long(std::string_view message) const;
+
+  /// The seconds that reading the prompt took, where an event with the usage says so.
+  [[nodiscard]] virtual std::optional<double> read_prefill_time(std::string_view event) const;
 
   // Monitoring.
 

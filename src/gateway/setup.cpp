@@ -11,6 +11,7 @@
 #include "model/hub/library.h"
 #include "plan/local/load_check.h"
 #include "plan/preflight.h"
+#include "platform/host/files.h"
 #include "platform/net/socket.h"
 
 namespace oomless::gateway {
@@ -33,7 +34,7 @@ Result<> take_over_listener(const engine::ListenConfig& listener, Options& optio
   options.prefix = listener.prefix;
   std::vector<std::string> keys = listener.keys;
   for (const std::string& path : listener.key_files) {
-    for (std::string& key : TRY(read_keys(path))) keys.push_back(std::move(key));
+    for (std::string& key : TRY(host::read_keys(path))) keys.push_back(std::move(key));
   }
   model.replaces_keys = !options.keys.empty();
   if (!keys.empty()) model.upstream_key = keys.front();

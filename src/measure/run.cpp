@@ -92,7 +92,7 @@ class Measurement {
     hub::Library library(command.hub_environment());
     const engine::ListenConfig listen = TRY(read_listen_config(command, library));
     if (options_.key.empty() && !listen.key_files.empty())
-      options_.key = TRY(callbacks_.read_keys(listen.key_files.front())).front();
+      options_.key = TRY(host::read_keys(listen.key_files.front())).front();
     if (!listen.keys.empty()) options_.key = listen.keys.front();
     options_.url = {TRY(net::free_loopback_address()), listen.prefix};
     options_.engine_log = path("engine.log");

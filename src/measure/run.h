@@ -27,9 +27,6 @@ struct RunCallbacks {
   std::function<void()> end_progress;  ///< No progress is reported until the next step.
   std::function<report::Document(const envelope::Envelope&)>
       render;  ///< For the .md and the .html.
-
-  /// Reads a key file that the engine's command names.
-  std::function<Result<std::vector<std::string>>(const std::string& path)> read_keys;
 };
 
 /// The files are written again after each load, so an interrupted run can be resumed.

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/units.h"
-#include "engine/activity.h"
+#include "engine/protocol/activity.h"
 #include "platform/host/nvml.h"
 
 namespace oomless::watch {

@@ -3,8 +3,8 @@
 #include <set>
 
 #include "base/text.h"
-#include "engine/activity.h"
-#include "engine/discovery.h"
+#include "engine/protocol/activity.h"
+#include "engine/protocol/discovery.h"
 #include "engine/registry.h"
 #include "fuzz/targets.h"
 #include "measure/load/response_reader.h"

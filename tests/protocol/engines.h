@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "engine/discovery.h"
+#include "engine/protocol/discovery.h"
 #include "engine/registry.h"
 
 namespace oomless {

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "cli/diagnose/output.h"
 #include "cli/machine_options.h"
+#include "cli/manual/examples.h"
 #include "diagnose/io/investigate.h"
 #include "engine/estimate.h"
 
@@ -98,12 +99,7 @@ Verb diagnose_verb() {
   for (Option& option : given->machine.options()) options.push_back(std::move(option));
   options.push_back({"--json", "", "Print one JSON object", into(given->json, as_switch)});
   return {"diagnose", "Say which memory ran out, when and why, and what to change",
-          "Examples:\n"
-          "  oomless diagnose server.log\n"
-          "  oomless diagnose server.log nvidia-smi.txt -- vllm serve Qwen/Qwen3-8B\n"
-          "  sudo dmesg | oomless diagnose -\n"
-          "  oomless diagnose --pod chat-6d5f7c9b8-x2x4z -n llm --prometheus http://localhost:9090",
-          std::move(options),
+          examples::diagnose, std::move(options),
           [given](const Invocation& invocation) { return run_diagnose(*given, invocation); }};
 }
 

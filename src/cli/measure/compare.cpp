@@ -2,6 +2,7 @@
 #include <memory>
 
 #include "base/text.h"
+#include "cli/manual/examples.h"
 #include "cli/measure/comparison_report.h"
 #include "cli/verb.h"
 #include "measure/envelope/setup.h"
@@ -41,7 +42,7 @@ Verb compare_verb() {
   const auto given = std::make_shared<CompareOptions>();
   return {"compare",
           "Say what changed between two envelopes, and exit with 1 on a regression",
-          "Examples:\n  oomless compare before/envelope.json after/envelope.json",
+          examples::compare,
           {{"ENVELOPE", "TEXT", "The earlier and the later envelope.json, or their folders",
             onto(given->files, as_text), true},
            {"--tolerance", "N%", "How much slower or larger is no regression. Default: 20%",

@@ -7,11 +7,11 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "cli/manual/examples.h"
 #include "cli/measure/comparison_report.h"
 #include "cli/measure/envelope_report.h"
 #include "cli/measure/options.h"
 #include "diagnose/post_mortem.h"
-#include "gateway/http/auth.h"
 #include "platform/host/descriptor.h"
 
 namespace oomless::cli {
@@ -60,8 +60,7 @@ class ProgressDisplay {
                      &is_interrupted},
         .end_progress = [this] { say(""); },
         .render =
-            [](const Envelope& measured) { return envelope_report(measured, /*in_full=*/true); },
-        .read_keys = gateway::read_keys};
+            [](const Envelope& measured) { return envelope_report(measured, /*in_full=*/true); }};
   }
 
  private:
@@ -141,13 +140,7 @@ Result<Exit> run_measure(const MeasureOptions& given, const Invocation& invocati
 Verb measure_verb() {
   const auto given = std::make_shared<MeasureOptions>();
   return {"measure", "Find what a deployment really carries, and write it down as an envelope",
-          "Examples:\n"
-          "  oomless measure -- llama-server -m model.gguf -c 8192\n"
-          "  oomless measure --prompt-tokens 512,8K --concurrency 1,8 --slo ttft=2s "
-          "http://localhost:8000\n"
-          "  oomless measure --vary -ctk,-ctv=f16,q4_0 --quality checks.jsonl -- llama-server -m "
-          "model.gguf",
-          given->options(),
+          examples::measure, given->options(),
           [given](const Invocation& invocation) { return run_measure(*given, invocation); }};
 }
 

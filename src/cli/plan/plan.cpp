@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "base/yaml.h"
+#include "cli/manual/examples.h"
 #include "cli/plan/catalogue.h"
 #include "cli/plan/file_output.h"
 #include "cli/plan/options.h"
@@ -119,14 +120,7 @@ Result<Exit> run_plan(const PlanOptions& given, const Invocation& invocation) {
 Verb plan_verb() {
   const auto given = std::make_shared<PlanOptions>();
   return {"plan", "Say what fits in GPU memory and host RAM, and what to change if it does not",
-          "Examples:\n"
-          "  oomless plan -- llama-server -m model.gguf -c 32768 -np 4\n"
-          "  oomless plan --gpu H100 --gpus 2 -- vllm serve Qwen/Qwen3-32B -tp 2\n"
-          "  oomless plan llama-3.1-8b --gpu \"rtx 4090\"\n"
-          "  oomless plan llama-3.3-70b --context 32K --concurrency 8 --any-gpu\n"
-          "  helm template chat ./chart | oomless plan -f - --gpu L4\n"
-          "  oomless plan -- OLLAMA_NUM_PARALLEL=4 ollama run llama3.1",
-          given->options(),
+          examples::plan, given->options(),
           [given](const Invocation& invocation) { return run_plan(*given, invocation); }};
 }
 

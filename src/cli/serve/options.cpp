@@ -5,6 +5,7 @@
 #include "engine/registry.h"
 #include "gateway/http/auth.h"
 #include "measure/envelope/setup.h"
+#include "platform/host/files.h"
 
 namespace oomless::cli {
 namespace {
@@ -18,7 +19,7 @@ std::vector<Option> address_options(ServeOptions& given) {
   gateway::Options& gateway = given.gateway;
   gateway::ModelOptions& model = given.model;
   const auto add_keys = [&gateway](const std::string& path) -> Result<> {
-    for (std::string& key : TRY(gateway::read_keys(path))) gateway.keys.push_back(std::move(key));
+    for (std::string& key : TRY(host::read_keys(path))) gateway.keys.push_back(std::move(key));
     return {};
   };
   return {

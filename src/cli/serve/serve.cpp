@@ -2,6 +2,7 @@
 #include <memory>
 
 #include "base/text.h"
+#include "cli/manual/examples.h"
 #include "cli/plan/output.h"
 #include "cli/serve/config_file.h"
 #include "cli/serve/options.h"
@@ -60,11 +61,7 @@ Verb serve_verb() {
   }
   options.push_back({"--config", "FILE", "YAML with these options as its keys, and `command`",
                      into(state->config, as_text)});
-  return {"serve", "Admit only the requests that fit, and queue the rest",
-          "Examples:\n"
-          "  oomless serve -- llama-server -m model.gguf -c 8192\n"
-          "  oomless serve -- ollama serve\n"
-          "  oomless serve --upstream http://10.0.0.1:8000 --upstream http://10.0.0.2:8000",
+  return {"serve", "Admit only the requests that fit, and queue the rest", examples::serve,
           std::move(options), [state](Invocation invocation) -> Result<Exit> {
             if (!state->config.empty()) {
               const std::string text = TRY(host::read_text(state->config));

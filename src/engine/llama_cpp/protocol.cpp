@@ -226,6 +226,12 @@ class ServerProtocol final : public EngineProtocol {
 
   std::span<const ReplyField> reply_fields() const override { return own_reply_fields; }
 
+  std::optional<double> read_prefill_time(std::string_view event) const override {
+    const auto milliseconds =
+        parse_number<double>(json::member(json::member(event, "timings"), "prompt_ms"));
+    return milliseconds ? std::optional(*milliseconds / 1000) : std::nullopt;
+  }
+
   bool says_too_long(std::string_view message) const override {
     return contains(message, "exceeds the available context size");
   }

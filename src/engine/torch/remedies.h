@@ -9,7 +9,7 @@
 
 namespace oomless::engine::torch {
 
-/// Makes the remedies that vLLM and SGLang have alike, under an engine's own names.
+/// Makes the remedies that engines with a GPU pool have alike, under an engine's own names.
 class RemedyMaker {
  public:
   explicit RemedyMaker(std::string_view aliases) : aliases_(aliases) {}

@@ -1,6 +1,6 @@
 #pragma once
 
-// How vLLM and SGLang spread a checkpoint over GPUs.
+// How tensor, pipeline and data parallelism spread a checkpoint over GPUs.
 
 #include <span>
 #include <string>

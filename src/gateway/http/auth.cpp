@@ -34,18 +34,6 @@ bool has_valid_key(std::span<const std::string> keys, const net::Head& head) {
          });
 }
 
-Result<std::vector<std::string>> read_keys(const std::string& path) {
-  const std::string text = TRY(host::read_text(path));
-  std::vector<std::string> keys;
-  for (const std::string_view line : split(text, '\n')) {
-    if (printable(trim(line)) != trim(line))
-      return fail("{}: it is not UTF-8 text", printable(path));
-    if (!trim(line).empty() && !trim(line).starts_with('#')) keys.emplace_back(trim(line));
-  }
-  if (keys.empty()) return fail("{}: it holds no key", printable(path));
-  return keys;
-}
-
 Result<net::TlsContext> read_tls(const std::string& certificate_file, const std::string& key_file) {
   const std::string certificate = TRY(host::read_text(certificate_file));
   const std::string key = TRY(host::read_text(key_file));

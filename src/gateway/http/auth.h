@@ -17,9 +17,6 @@ namespace oomless::gateway {
 /// True too where there are no `keys`.
 [[nodiscard]] bool has_valid_key(std::span<const std::string> keys, const net::Head& head);
 
-/// The keys in a file, one a line.
-[[nodiscard]] Result<std::vector<std::string>> read_keys(const std::string& path);
-
 [[nodiscard]] Result<net::TlsContext> read_tls(const std::string& certificate_file,
                                                const std::string& key_file);
 

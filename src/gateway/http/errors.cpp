@@ -1,7 +1,7 @@
 #include "gateway/http/errors.h"
 
 #include "base/text.h"
-#include "engine/discovery.h"
+#include "engine/protocol/discovery.h"
 
 namespace oomless::gateway {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "engine/discovery.h"
+#include "engine/protocol/discovery.h"
 
 namespace oomless::gateway {
 namespace {

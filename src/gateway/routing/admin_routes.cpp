@@ -4,7 +4,7 @@
 #include <array>
 
 #include "base/text.h"
-#include "engine/discovery.h"
+#include "engine/protocol/discovery.h"
 #include "gateway/http/auth.h"
 #include "gateway/telemetry/monitor.h"
 #include "watch/metrics.h"

@@ -4,7 +4,7 @@
 #include <charconv>
 
 #include "base/text.h"
-#include "engine/discovery.h"
+#include "engine/protocol/discovery.h"
 #include "gateway/http/auth.h"
 #include "gateway/routing/admin_routes.h"
 #include "gateway/routing/dispatch.h"

@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "admission/scheduler.h"
-#include "engine/activity.h"
+#include "engine/protocol/activity.h"
 #include "gateway/http/semaphore.h"
 #include "gateway/upstream/effective_limits.h"
 #include "platform/net/upstream.h"

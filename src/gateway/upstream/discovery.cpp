@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "engine/discovery.h"
+#include "engine/protocol/discovery.h"
 #include "engine/registry.h"
 
 namespace oomless::gateway {

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "admission/ticket.h"
-#include "engine/discovery.h"
+#include "engine/protocol/discovery.h"
 #include "gateway/http/exchange.h"
 #include "protocol/openai/assembler.h"
 #include "protocol/openai/splicer.h"

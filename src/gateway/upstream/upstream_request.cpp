@@ -1,7 +1,7 @@
 #include "gateway/upstream/upstream_request.h"
 
 #include "base/text.h"
-#include "engine/discovery.h"
+#include "engine/protocol/discovery.h"
 
 namespace oomless::gateway {
 namespace {

@@ -15,8 +15,6 @@
 
 namespace oomless::launch::kube {
 
-using launch::Amount;      // TRANSITIONAL
-using launch::read_image;  // TRANSITIONAL
 using yaml::Node;
 
 /// What is at /dev/shm.

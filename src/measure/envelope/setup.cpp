@@ -5,7 +5,7 @@
 
 #include "base/quantity.h"
 #include "base/text.h"
-#include "engine/discovery.h"
+#include "engine/protocol/discovery.h"
 #include "engine/settings_list.h"
 #include "plan/gpus.h"
 #include "platform/host/files.h"

@@ -32,10 +32,3 @@ void apply_envelope(const Envelope& envelope, const Setup& setup, engine::Footpr
 [[nodiscard]] Bytes saved_state(const engine::Footprint& footprint);
 
 }  // namespace oomless::envelope
-
-namespace oomless::cli {  // TRANSITIONAL
-using envelope::describe_setup;
-using envelope::reaches;
-using envelope::read_envelope;
-using envelope::saved_state;
-}  // namespace oomless::cli

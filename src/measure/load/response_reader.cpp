@@ -3,7 +3,7 @@
 #include "base/json_text.h"
 #include "base/text.h"
 #include "engine/diagnostics.h"
-#include "engine/discovery.h"
+#include "engine/protocol/discovery.h"
 #include "protocol/error.h"
 #include "protocol/events.h"
 
@@ -40,9 +40,7 @@ void ResponseReader::take_events(std::string_view& stream, double now) {
     if (event->usage) {
       if (event->usage->prompt > Tokens{}) result_.prompt = event->usage->prompt;
       counted_ = event->usage->output;
-      const auto prefill =
-          parse_number<double>(json::member(json::member(event->data, "timings"), "prompt_ms"));
-      if (prefill) prefill_ = *prefill / 1000;
+      if (const auto seconds = engine::read_prefill_time(event->data)) prefill_ = *seconds;
     }
     json::Items choices(json::member(event->data, "choices"));
     if (!choices.next()) continue;

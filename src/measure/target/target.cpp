@@ -2,7 +2,7 @@
 
 #include "base/json_text.h"
 #include "base/text.h"
-#include "engine/discovery.h"
+#include "engine/protocol/discovery.h"
 #include "engine/registry.h"
 
 namespace oomless::measure {

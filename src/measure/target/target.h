@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "engine/activity.h"
+#include "engine/protocol/activity.h"
 #include "measure/envelope/envelope.h"
 #include "measure/load/prompts.h"
 #include "platform/net/upstream.h"

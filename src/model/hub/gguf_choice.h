@@ -1,6 +1,7 @@
 #pragma once
 
-// Which files of a repository llama-server takes, as common/download.cpp decides it.
+// Which files of a repository `-hf OWNER/REPO[:QUANT]` stands for. The rules are those of
+// common/download.cpp in ggml-org's server.
 
 #include <optional>
 #include <string>

@@ -13,11 +13,6 @@ class Library final : public model::Library {
  public:
   explicit Library(Environment environment);
 
-  // TRANSITIONAL: Library(command.hub_environment())
-  template <class Command>
-  requires requires(Command c) { c.hub_environment(); }
-  explicit Library(const Command& command) : Library(command.hub_environment()) {}
-
   Result<const model::GgufModel*> model(const model::Location& location,
                                         const std::vector<std::string>& overrides) override;
   Result<const model::Checkpoint*> checkpoint(const model::CheckpointName& name) override;

@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "launch/launch.h"
-#include "plan/server.h"  // TRANSITIONAL
 
 namespace oomless::plan {
 

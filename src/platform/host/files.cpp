@@ -96,6 +96,18 @@ Result<std::string> read_standard_input(Bytes limit) {
   return at("standard input", read_to_end(File(STDIN_FILENO), limit));
 }
 
+Result<std::vector<std::string>> read_keys(const std::string& path) {
+  const std::string text = TRY(read_text(path));
+  std::vector<std::string> keys;
+  for (const std::string_view line : split(text, '\n')) {
+    if (printable(trim(line)) != trim(line))
+      return fail("{}: it is not UTF-8 text", printable(path));
+    if (!trim(line).empty() && !trim(line).starts_with('#')) keys.emplace_back(trim(line));
+  }
+  if (keys.empty()) return fail("{}: it holds no key", printable(path));
+  return keys;
+}
+
 Result<> read_stream(const std::string& path, const Take& take) {
   File file = path == "-" ? File(STDIN_FILENO) : File(path, 0);
   return read_in_pieces(file, std::size_t{1} << 17U, take);

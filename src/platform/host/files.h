@@ -19,6 +19,9 @@ namespace oomless::host {
 [[nodiscard]] Result<std::string> read_text(const std::string& path, Bytes limit = mebibytes(1));
 [[nodiscard]] Result<std::string> read_standard_input(Bytes limit);
 
+/// The keys in a file, one a line.
+[[nodiscard]] Result<std::vector<std::string>> read_keys(const std::string& path);
+
 using Take = std::function<Result<>(std::string_view piece)>;
 
 /// A file or a pipe of any length, or standard input for `-`. Errors do not repeat its path.

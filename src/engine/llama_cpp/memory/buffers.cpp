@@ -141,7 +141,7 @@ std::vector<Buffers> allocate(const Placer& placer, const Layout& layout, const 
   for (Device device = 0; device < devices.size(); ++device) {
     devices[device].compute = with_range(compute[device], hidden_state,
                                          device == placer.host() ? host_spread : gpu_spread);
-    // Ollama's own engine builds graphs of its own, which have taken little more than half of this.
+    // A lean runner builds graphs of its own, which have taken little more than half of this.
     if (shape.is_lean) devices[device].compute.low = compute[device] / 2;
   }
   return devices;

@@ -24,7 +24,8 @@ struct Shape {
   std::uint64_t state_copies = 1;  ///< Speculation keeps further ones, to go back to.
   bool predicts_ahead = false;     ///< The context runs only the multi-token-prediction layers.
 
-  /// Ollama's own engine makes one row of logits for each slot, and its mask directly in f16.
+  /// A lean runner is another engine's, on ggml. It makes one row of logits for each slot, and its
+  /// mask directly in f16.
   bool is_lean = false;
 };
 

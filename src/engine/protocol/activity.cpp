@@ -1,4 +1,4 @@
-#include "engine/activity.h"
+#include "engine/protocol/activity.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "engine/discovery.h"
+#include "engine/protocol/discovery.h"
 
 #include <algorithm>
 
@@ -70,6 +70,13 @@ const protocol::ReplyParser& reply_parser() {
     return protocol::ReplyParser(extensions);
   }();
   return parser;
+}
+
+std::optional<double> read_prefill_time(std::string_view event) {
+  for (const Engine* engine : all_engines()) {
+    if (const auto seconds = engine->protocol().read_prefill_time(event)) return seconds;
+  }
+  return std::nullopt;
 }
 
 bool says_too_long(std::string_view message) {

@@ -3,6 +3,7 @@
 // Questions about a server that are put to every engine of the registry. They serve where its
 // engine is not yet known, or is hidden behind `--engine generic`.
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -32,6 +33,9 @@ namespace oomless::engine {
 
 /// Whether the message of an error says, in any engine's words, that the prompt is too long.
 [[nodiscard]] bool says_too_long(std::string_view message);
+
+/// The seconds that reading the prompt took, where an event says so in any engine's way.
+[[nodiscard]] std::optional<double> read_prefill_time(std::string_view event);
 
 /// From any engine's reply to `/v1/models`.
 [[nodiscard]] std::vector<std::string> model_names(std::string_view models);

@@ -1,4 +1,4 @@
-#include "engine/server_replies.h"
+#include "engine/protocol/server_replies.h"
 
 namespace oomless::engine {
 
