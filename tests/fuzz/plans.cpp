@@ -11,8 +11,8 @@
 #include "cli/serve/options.h"
 #include "fuzz/shelf.h"
 #include "fuzz/targets.h"
-#include "measure/search/slo.h"
 #include "launch/shell/source.h"
+#include "measure/search/slo.h"
 
 namespace oomless::fuzz {
 namespace {
