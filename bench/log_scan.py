@@ -26,20 +26,20 @@ CHECKLIST = "out of memory|OOMKilled|oom-kill|failed to allocate|not enough memo
 
 def traffic(seed: int) -> str:
     """A megabyte or so of a busy vLLM. Most of its lines have a signature, as real ones do."""
-    dice = random.Random(seed)
+    rng = random.Random(seed)
     lines = []
     for _ in range(2000):
-        stamp = f"(APIServer pid=1) INFO 03-02 10:{dice.randrange(60):02}:{dice.randrange(60):02}"
-        name = f"chatcmpl-{dice.getrandbits(128):032x}"
+        stamp = f"(APIServer pid=1) INFO 03-02 10:{rng.randrange(60):02}:{rng.randrange(60):02}"
+        name = f"chatcmpl-{rng.getrandbits(128):032x}"
         lines += [
             f"{stamp} [logger.py:47] Received request {name}: params: SamplingParams(n=1, "
-            f"temperature={dice.random():.2f}, top_p=1.0, max_tokens={dice.randrange(4096)}).",
+            f"temperature={rng.random():.2f}, top_p=1.0, max_tokens={rng.randrange(4096)}).",
             f"{stamp} [async_llm.py:344] Added request {name}.",
-            f"(APIServer pid=1) INFO:     10.0.{dice.randrange(256)}.7:{dice.randrange(65536)} - "
+            f"(APIServer pid=1) INFO:     10.0.{rng.randrange(256)}.7:{rng.randrange(65536)} - "
             '"POST /v1/chat/completions HTTP/1.1" 200 OK',
             f"{stamp} [loggers.py:236] Engine 000: Avg generation throughput: "
-            f"{dice.uniform(0, 900):.1f} tokens/s, Running: {dice.randrange(6)} reqs, Waiting: 0 "
-            f"reqs, GPU KV cache usage: {dice.uniform(0, 90):.1f}%",
+            f"{rng.uniform(0, 900):.1f} tokens/s, Running: {rng.randrange(6)} reqs, Waiting: 0 "
+            f"reqs, GPU KV cache usage: {rng.uniform(0, 90):.1f}%",
         ]
     return "\n".join(lines) + "\n"
 

@@ -20,9 +20,9 @@ testing::AssertionResult fails_with(const Result<T>& result, std::string_view ca
 }
 
 /// Seeded numbers that are the same with every standard library.
-class Dice {
+class Random {
  public:
-  explicit Dice(std::uint64_t seed) : engine_(seed) {}
+  explicit Random(std::uint64_t seed) : engine_(seed) {}
 
   std::uint64_t between(std::uint64_t least, std::uint64_t most) {
     return least + engine_() % (most - least + 1);

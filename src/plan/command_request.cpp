@@ -86,4 +86,15 @@ Result<launch::Launch> choose_launch(const CommandRequest& request,
   return launch;
 }
 
+bool needs_gpu_choice(const engine::Command& command, const MachineSpec& given,
+                      const engine::Machine& machine) {
+  return machine.gpus.empty() && !given.names_gpus() && command.assumed.load &&
+         command.engine->traits().reserves_gpus;
+}
+
+void use_all_gpus(const CommandRequest& request, const engine::Machine& machine,
+                  engine::Command& command) {
+  if (request.model) command = engine::spread_over(std::move(command), machine.gpus.size());
+}
+
 }  // namespace oomless::plan

@@ -6,6 +6,7 @@
 
 #include "launch/launch.h"
 #include "model/store.h"
+#include "plan/machine_spec.h"
 
 namespace oomless::plan {
 
@@ -22,5 +23,14 @@ struct CommandRequest {
 [[nodiscard]] Result<launch::Launch> choose_launch(const CommandRequest& request,
                                                    std::span<const std::string> words,
                                                    const model::FileSystem& files);
+
+/// Whether to answer with the GPUs that would do, in place of a plan: a load is given for an engine
+/// that needs GPUs, and there are none here and none named.
+[[nodiscard]] bool needs_gpu_choice(const engine::Command& command, const MachineSpec& given,
+                                    const engine::Machine& machine);
+
+/// A bare model is spread over all of the machine's GPUs. A command stays as it is written.
+void use_all_gpus(const CommandRequest& request, const engine::Machine& machine,
+                  engine::Command& command);
 
 }  // namespace oomless::plan

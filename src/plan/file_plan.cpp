@@ -15,6 +15,8 @@ using launch::Launch;
 
 Result<std::vector<Launch>> choose_launches(const FileRequest& request) {
   std::vector<Launch> launches = TRY(launch::read_launches(request.input));
+  require(std::ranges::all_of(launches, [](const Launch& one) { return one.origin != nullptr; }),
+          "a form gives each launch its origin");
   const std::string first = launches.front().origin->title();
   std::erase_if(launches, [&](const Launch& launch) {
     const launch::Origin& one = *launch.origin;

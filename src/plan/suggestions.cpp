@@ -17,8 +17,8 @@ constexpr std::size_t enough_suggestions = 3;
 /// A pool that shrinks to less than this share is a cost of its own.
 constexpr double noticeable_share = 0.98;
 
-/// How far each remedy is turned: 0 for not at all, or a step's number from 1.
-using Dials = std::vector<std::size_t>;
+/// How far each remedy is applied: 0 for not at all, or a step's number from 1.
+using Levels = std::vector<std::size_t>;
 
 class Search {
  public:
@@ -39,7 +39,7 @@ class Search {
     const auto try_alone = [&](bool other_model) {
       for (std::size_t i = 0; i < remedies_.size(); ++i) {
         if ((remedies_[i].kind == Remedy::Kind::other_model) != other_model) continue;
-        if (const auto dials = mildest(Dials(remedies_.size()), i)) keep(*dials);
+        if (const auto levels = mildest(Levels(remedies_.size()), i)) keep(*levels);
       }
     };
     try_alone(/*other_model=*/false);
@@ -55,12 +55,12 @@ class Search {
   }
 
  private:
-  [[nodiscard]] Suggestion apply(const Dials& dials) const {
+  [[nodiscard]] Suggestion apply(const Levels& levels) const {
     Suggestion suggestion{command_};
-    for (std::size_t i = 0; i < dials.size(); ++i) {
-      if (dials[i] == 0) continue;
+    for (std::size_t i = 0; i < levels.size(); ++i) {
+      if (levels[i] == 0) continue;
       if (!suggestion.costs.empty()) suggestion.costs += ' ';
-      suggestion.costs += remedies_[i].apply(suggestion.command, dials[i] - 1);
+      suggestion.costs += remedies_[i].apply(suggestion.command, levels[i] - 1);
     }
     return suggestion;
   }
@@ -72,11 +72,11 @@ class Search {
     Tokens pool;
   };
 
-  const Outcome& outcome_of(const Dials& dials) {
-    const auto [entry, is_new] = outcomes_.try_emplace(dials);
+  const Outcome& outcome_of(const Levels& levels) {
+    const auto [entry, is_new] = outcomes_.try_emplace(levels);
     Outcome& outcome = entry->second;
     if (!is_new) return outcome;
-    const auto footprint = engine::estimate(apply(dials).command, machine_, library_);
+    const auto footprint = engine::estimate(apply(levels).command, machine_, library_);
     if (!footprint) return outcome;
     outcome.errors = std::ranges::count(footprint->findings, Severity::error, &Finding::severity);
     outcome.pool = footprint->capacity.kv_tokens;
@@ -90,34 +90,34 @@ class Search {
   }
 
   /// With `gpus_only`, the host may be over: each step of offloading helps a GPU, and burdens it.
-  bool fits(const Dials& dials, bool gpus_only = false) {
-    return gpus_only ? outcome_of(dials).gpus_fit : outcome_of(dials).fits;
+  bool fits(const Levels& levels, bool gpus_only = false) {
+    return gpus_only ? outcome_of(levels).gpus_fit : outcome_of(levels).fits;
   }
 
-  /// `dials` with one turned as little as is enough, where turning it can be enough.
-  [[nodiscard]] std::optional<Dials> mildest(Dials dials, std::size_t which) {
+  /// `levels` with one remedy at the mildest level that is enough, if any is.
+  [[nodiscard]] std::optional<Levels> mildest(Levels levels, std::size_t which) {
     const Remedy& remedy = remedies_[which];
-    std::size_t& dial = dials[which];
+    std::size_t& level = levels[which];
     if (remedy.kind == Remedy::Kind::balance || remedy.kind == Remedy::Kind::spread) {
-      for (dial = 0; dial <= remedy.steps; ++dial) {
-        if (fits(dials)) return dials;
+      for (level = 0; level <= remedy.steps; ++level) {
+        if (fits(levels)) return levels;
       }
       return std::nullopt;
     }
     const bool gpus_only = remedy.kind == Remedy::Kind::offload;
     std::size_t least = 0;
-    std::size_t most = dial = remedy.steps;
-    if (!fits(dials, gpus_only)) return std::nullopt;
+    std::size_t most = level = remedy.steps;
+    if (!fits(levels, gpus_only)) return std::nullopt;
     while (least < most) {
-      dial = least + (most - least) / 2;
-      if (fits(dials, gpus_only)) {
-        most = dial;
+      level = least + (most - least) / 2;
+      if (fits(levels, gpus_only)) {
+        most = level;
       } else {
-        least = dial + 1;
+        least = level + 1;
       }
     }
-    dial = most;
-    return !gpus_only || fits(dials) ? std::optional(dials) : std::nullopt;
+    level = most;
+    return !gpus_only || fits(levels) ? std::optional(levels) : std::nullopt;
   }
 
   /// Where the model is to be split otherwise, every other setting starts from that split.
@@ -125,28 +125,28 @@ class Search {
     for (std::size_t i = 0; i < remedies_.size(); ++i) {
       if (remedies_[i].kind != Remedy::Kind::spread) continue;
       for (std::size_t step = remedies_[i].steps; step > 0 && found_.empty(); --step) {
-        Dials dials(remedies_.size());
-        dials[i] = step;
-        combine(Remedy::Kind::ordinary, dials);
-        combine(Remedy::Kind::balance, dials);
+        Levels levels(remedies_.size());
+        levels[i] = step;
+        combine(Remedy::Kind::ordinary, levels);
+        combine(Remedy::Kind::balance, levels);
       }
     }
   }
 
-  /// Turns ordinary remedies all the way, from the cheapest, until one more of the `closing` kind
+  /// Applies ordinary remedies in full, from the cheapest, until one more of the `closing` kind
   /// is enough. Then it eases the others again, from the costliest.
-  void combine(Remedy::Kind closing, Dials dials = {}) {
-    dials.resize(remedies_.size());
-    for (std::size_t turned = 0; turned < remedies_.size(); ++turned) {
-      if (remedies_[turned].kind != Remedy::Kind::ordinary) continue;
-      dials[turned] = strongest(dials, turned);
-      const std::size_t end = closing == Remedy::Kind::ordinary ? turned + 2 : remedies_.size();
+  void combine(Remedy::Kind closing, Levels levels = {}) {
+    levels.resize(remedies_.size());
+    for (std::size_t applied = 0; applied < remedies_.size(); ++applied) {
+      if (remedies_[applied].kind != Remedy::Kind::ordinary) continue;
+      levels[applied] = strongest(levels, applied);
+      const std::size_t end = closing == Remedy::Kind::ordinary ? applied + 2 : remedies_.size();
       for (std::size_t last = 0; last < std::min(end, remedies_.size()); ++last) {
-        if (remedies_[last].kind != closing || dials[last] > 0) continue;
-        std::optional<Dials> enough = mildest(dials, last);
+        if (remedies_[last].kind != closing || levels[last] > 0) continue;
+        std::optional<Levels> enough = mildest(levels, last);
         if (!enough) continue;
-        for (std::size_t i = turned + 1; i-- > 0;) {
-          if (dials[i] > 0) enough = mildest(*enough, i).value_or(*enough);
+        for (std::size_t i = applied + 1; i-- > 0;) {
+          if (levels[i] > 0) enough = mildest(*enough, i).value_or(*enough);
         }
         keep(*enough);
         return;
@@ -155,21 +155,21 @@ class Search {
   }
 
   /// The last step, unless the engine refuses it: then none.
-  [[nodiscard]] std::size_t strongest(Dials dials, std::size_t which) {
-    const std::ptrdiff_t before = outcome_of(dials).errors;
-    dials[which] = remedies_[which].steps;
-    return outcome_of(dials).errors > before ? 0 : dials[which];
+  [[nodiscard]] std::size_t strongest(Levels levels, std::size_t which) {
+    const std::ptrdiff_t before = outcome_of(levels).errors;
+    levels[which] = remedies_[which].steps;
+    return outcome_of(levels).errors > before ? 0 : levels[which];
   }
 
   /// Unless it is an earlier suggestion with more changed besides.
-  void keep(const Dials& dials) {
-    const auto is_part = [&](const Dials& other) {
-      return std::ranges::equal(other, dials, std::less_equal<>());
+  void keep(const Levels& levels) {
+    const auto is_part = [&](const Levels& other) {
+      return std::ranges::equal(other, levels, std::less_equal<>());
     };
     if (std::ranges::any_of(kept_, is_part)) return;
-    kept_.push_back(dials);
-    found_.push_back(apply(dials));
-    if (const Tokens pool = outcome_of(dials).pool; pool < scaled(pool_, noticeable_share)) {
+    kept_.push_back(levels);
+    found_.push_back(apply(levels));
+    if (const Tokens pool = outcome_of(levels).pool; pool < scaled(pool_, noticeable_share)) {
       found_.back().costs += fmt::format(" The KV cache holds {} tokens, down from {}.",
                                          format_count(pool.value), format_count(pool_.value));
     }
@@ -181,8 +181,8 @@ class Search {
   bool avoids_cpu_;
   Tokens pool_;  ///< Of an engine that sizes its own, where no flag shows it.
   std::vector<Remedy> remedies_;
-  std::map<Dials, Outcome> outcomes_;
-  std::vector<Dials> kept_;
+  std::map<Levels, Outcome> outcomes_;
+  std::vector<Levels> kept_;
   std::vector<Suggestion> found_;
 };
 

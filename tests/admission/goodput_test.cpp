@@ -8,12 +8,12 @@ namespace {
 
 TEST(Goodput, LeasesLoseLittleToKnowingTheLengthsAndFailNothing) {
   for (const std::uint64_t seed : {1U, 2U}) {
-    Dice dice(seed);
+    Random rng(seed);
     std::vector<Arrival> trace;
     for (double seconds = 0; trace.size() < 300;) {
-      seconds += static_cast<double>(dice.between(0, 100));
-      trace.push_back({seconds, dice.between(20, dice.one_in(4) ? 12000 : 2000),
-                       dice.between(1, dice.one_in(20) ? 1500 : 200)});
+      seconds += static_cast<double>(rng.between(0, 100));
+      trace.push_back({seconds, rng.between(20, rng.one_in(4) ? 12000 : 2000),
+                       rng.between(1, rng.one_in(20) ? 1500 : 200)});
     }
     const double stretch = sustainable_stretch(trace) / 1.2;
     const Outcome oracle = replay(trace, Policy::oracle, stretch);

@@ -38,9 +38,9 @@ struct SimRequest {
 class Simulation {
  public:
   Simulation(std::uint64_t seed, bool counts_left_overs)
-      : dice_(seed),
+      : rng_(seed),
         capacity_{.pool = Tokens{pool},
-                  .slots = static_cast<std::uint32_t>(dice_.between(2, 8)),
+                  .slots = static_cast<std::uint32_t>(rng_.between(2, 8)),
                   .slots_keep_cells = counts_left_overs,
                   .lone_prompt_starts_at_once = true},
         left_over_(capacity_.slots) {
@@ -51,8 +51,8 @@ class Simulation {
     for (int step = 0; step < steps || !requests_.empty(); ++step) {
       ASSERT_LT(step, steps + 5000) << "requests never end";
       now_ += 50ms;
-      if (step < steps && dice_.one_in(6)) arrive();
-      if (dice_.one_in(900)) crash();
+      if (step < steps && rng_.one_in(6)) arrive();
+      if (rng_.one_in(900)) crash();
       for (SimRequest& request : requests_) send(request);
       work();
       scheduler_.advance(now_);
@@ -71,14 +71,13 @@ class Simulation {
 
  private:
   void arrive() {
-    const std::uint64_t prompt =
-        dice_.one_in(3) ? dice_.between(600, 1900) : dice_.between(10, 200);
-    const auto sequences = static_cast<std::uint32_t>(dice_.one_in(8) ? dice_.between(2, 3) : 1);
+    const std::uint64_t prompt = rng_.one_in(3) ? rng_.between(600, 1900) : rng_.between(10, 200);
+    const auto sequences = static_cast<std::uint32_t>(rng_.one_in(8) ? rng_.between(2, 3) : 1);
     SimRequest& request = requests_.emplace_back();
-    request.demand = {Tokens{prompt}, Tokens{prompt + sequences * dice_.between(1, 40)}, sequences};
-    request.demand.probably_cached = dice_.one_in(5);
-    if (sequences == 1 && dice_.one_in(10))
-      request.demand.slot = static_cast<SlotId>(dice_.between(0, 9));
+    request.demand = {Tokens{prompt}, Tokens{prompt + sequences * rng_.between(1, 40)}, sequences};
+    request.demand.probably_cached = rng_.one_in(5);
+    if (sequences == 1 && rng_.one_in(10))
+      request.demand.slot = static_cast<SlotId>(rng_.between(0, 9));
     request.ticket.emplace(
         scheduler_.submit(request.demand, now_, now_, [&request] { ++request.decisions; }));
     request.had_to_wait = request.ticket->status() == Status::waiting;
@@ -98,7 +97,7 @@ class Simulation {
 
   /// Requests reach the engine a little late, and so in any order.
   void send(SimRequest& request) {
-    if (request.ticket->status() != Status::admitted || !request.slots.empty() || dice_.one_in(3))
+    if (request.ticket->status() != Status::admitted || !request.slots.empty() || rng_.one_in(3))
       return;
     const Placement placement = request.ticket->placement();
     for (const SlotId slot : placement.slots_to_clear) left_over_[slot] = 1;
@@ -110,7 +109,7 @@ class Simulation {
       free = {*placement.slot};
     }
     while (free.size() > request.demand.sequences) {
-      free.erase(free.begin() + static_cast<long>(dice_.between(0, free.size() - 1)));
+      free.erase(free.begin() + static_cast<long>(rng_.between(0, free.size() - 1)));
     }
     request.slots = free;
   }
@@ -141,7 +140,7 @@ class Simulation {
     }
     peak_ = std::max(peak_, cells);
     for (SimRequest* request : running) {
-      if (!request->has_begun || dice_.one_in(3)) continue;  // Reports come late too.
+      if (!request->has_begun || rng_.one_in(3)) continue;  // Reports come late too.
       request->ticket->note_progress(
           request->written > 0 ? Progress::decoding : Progress::prefilling, now_);
     }
@@ -157,8 +156,8 @@ class Simulation {
       ++completed_;
       return true;
     }
-    if (!request.steps_until_release && dice_.one_in(150)) {
-      request.steps_until_release = request.slots.empty() ? 0 : dice_.between(0, 6);
+    if (!request.steps_until_release && rng_.one_in(150)) {
+      request.steps_until_release = request.slots.empty() ? 0 : rng_.between(0, 6);
     }
     return request.steps_until_release && (*request.steps_until_release)-- == 0;
   }
@@ -181,7 +180,7 @@ class Simulation {
     scheduler_.open(capacity_);
   }
 
-  Dice dice_;
+  Random rng_;
   Capacity capacity_;
   std::vector<std::uint64_t> left_over_;
   Scheduler scheduler_{{.size = 16, .timeout = 20s}};

@@ -22,10 +22,10 @@ TEST(JsonText, EditingKeepsTheRestByteForByte) {
 }
 
 TEST(JsonText, WhateverIsValidStaysValidWhenEdited) {
-  Dice dice(1);
+  Random rng(1);
   int valid = 0;
   for (int round = 0; round < 20000; ++round) {
-    const std::string text = dice.damage(std::string(tricky));
+    const std::string text = rng.damage(std::string(tricky));
     const std::string result = json::edited(text, {{"n", "5"}});
     if (!json::validate(text) || !json::is_object(trim(text))) continue;
     ++valid;
@@ -40,13 +40,13 @@ TEST(JsonText, ASurveyAgreesWithTheParser) {
   const std::vector<std::string> parts = {"plain words ",    R"(\n)",    R"(\")",
                                           R"(\\)",           R"(\t)",    R"(\u00e9)",
                                           R"(\ud83d\ude00)", "\xC3\xA9", std::string(70, 'n')};
-  Dice dice(2);
+  Random rng(2);
   int valid = 0;
   for (int round = 0; round < 5000; ++round) {
     std::string words;
     while (words.size() < 600)
-      words += parts[dice.one_in(4) ? dice.between(0, parts.size() - 1) : dice.between(0, 2)];
-    const std::string text = dice.damage(fmt::format(R"({{"a":["{}"],"b":1}})", words));
+      words += parts[rng.one_in(4) ? rng.between(0, parts.size() - 1) : rng.between(0, 2)];
+    const std::string text = rng.damage(fmt::format(R"({{"a":["{}"],"b":1}})", words));
     const auto strings = json::survey(text);
     ASSERT_EQ(strings.has_value(), json::validate(text).has_value()) << text;
     if (!strings) continue;
@@ -67,11 +67,11 @@ TEST(JsonText, DepthHasALimit) {
 }
 
 TEST(JsonText, HighBytesAreCountedAtAnyLength) {
-  Dice dice(1);
+  Random rng(1);
   for (const std::size_t size : {0U, 15U, 16U, 33U, 8160U, 8161U, 40000U}) {
     EXPECT_EQ(json::count_high_bytes(std::string(size, '\xC3')), size);
     std::string text(size, ' ');
-    for (char& c : text) c = static_cast<char>(dice.between(0, 255));
+    for (char& c : text) c = static_cast<char>(rng.between(0, 255));
     const auto is_high = [](unsigned char c) { return c > 0x7F; };
     EXPECT_EQ(json::count_high_bytes(text), std::ranges::count_if(text, is_high));
   }

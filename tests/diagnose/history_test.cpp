@@ -16,13 +16,12 @@ MemoryHistory::Shape shape_of(const std::function<std::uint64_t(std::uint64_t)>&
 
 TEST(MemoryHistory, TellsGrowthFromASpikeAndFromNeither) {
   using enum MemoryHistory::Shape;
-  Dice dice(3);
-  EXPECT_EQ(shape_of([&](auto minute) { return 4000 + 30 * minute + dice.between(0, 400); }),
+  Random rng(3);
+  EXPECT_EQ(shape_of([&](auto minute) { return 4000 + 30 * minute + rng.between(0, 400); }),
             growth);
-  EXPECT_EQ(
-      shape_of([&](auto minute) { return minute == 99 ? 8000 : 4000 + dice.between(0, 400); }),
-      spike);
-  EXPECT_EQ(shape_of([&](auto /*minute*/) { return 4000 + dice.between(0, 30); }), level);
+  EXPECT_EQ(shape_of([&](auto minute) { return minute == 99 ? 8000 : 4000 + rng.between(0, 400); }),
+            spike);
+  EXPECT_EQ(shape_of([&](auto /*minute*/) { return 4000 + rng.between(0, 30); }), level);
   // It was killed in minute 80, and started again.
   EXPECT_EQ(shape_of([](auto minute) { return minute < 80 ? 4000 + 50 * minute : 1000; }), growth);
 }

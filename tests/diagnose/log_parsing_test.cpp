@@ -54,14 +54,14 @@ TEST(Signatures, FiguresSurviveABreakAtAnyPlace) {
 }
 
 TEST(KeywordMatcher, FindWhatASearchFinds) {
-  Dice dice(1);
+  Random rng(1);
   const auto letters = [&](std::uint64_t count) {
     std::string text;
-    while (count-- > 0) text += static_cast<char>(dice.between('a', 'c'));
+    while (count-- > 0) text += static_cast<char>(rng.between('a', 'c'));
     return text;
   };
   std::vector<std::vector<std::string>> keywords(30);
-  std::ranges::generate(keywords, [&] { return std::vector{letters(dice.between(1, 6))}; });
+  std::ranges::generate(keywords, [&] { return std::vector{letters(rng.between(1, 6))}; });
   const std::string text = letters(2000);
   std::vector<std::pair<std::size_t, std::size_t>> found;
   std::vector<std::pair<std::size_t, std::size_t>> wanted;
@@ -138,11 +138,11 @@ TEST(Diagnosis, SurvivesDamagedText) {
   std::string text;
   for (const auto& [program, signature] : all_signatures())
     text += example_of(signature.pattern) + "\n";
-  Dice dice(7);
+  Random rng(7);
   for (int round = 0; round < 40; ++round) {
     Incident incident;
     ASSERT_TRUE(
-        incident.read("log", dice.damage(text.substr(dice.between(0, text.size() - 9), 500))));
+        incident.read("log", rng.damage(text.substr(rng.between(0, text.size() - 9), 500))));
     for (const Verdict& verdict : judge(incident)) {
       EXPECT_FALSE(verdict.why.empty());
       EXPECT_EQ(!advise(incident, verdict).fixes.empty(), verdict.is_memory()) << verdict.why;

@@ -21,12 +21,12 @@ TEST(Arena, TakesTheSmallestHoleThatFits) {
 }
 
 TEST(Arena, NeverOverlapsAndGivesEverythingBack) {
-  Dice dice(1);
+  Random rng(1);
   Arena arena;
   std::map<Bytes, Bytes> live;
   for (int step = 0; step < 3000 || !live.empty(); ++step) {
-    if (step < 3000 && (live.empty() || dice.one_in(2))) {
-      const Bytes size = unit * dice.between(1, 9);
+    if (step < 3000 && (live.empty() || rng.one_in(2))) {
+      const Bytes size = unit * rng.between(1, 9);
       const auto [block, is_new] = live.emplace(arena.allocate(size), size);
       ASSERT_TRUE(is_new);
       ASSERT_TRUE(std::next(block) == live.end() || block->first + size <= std::next(block)->first);
@@ -34,7 +34,7 @@ TEST(Arena, NeverOverlapsAndGivesEverythingBack) {
                   std::prev(block)->first + std::prev(block)->second <= block->first);
     } else {
       const auto block =
-          std::next(live.begin(), static_cast<long>(dice.between(0, live.size() - 1)));
+          std::next(live.begin(), static_cast<long>(rng.between(0, live.size() - 1)));
       arena.release(block->first, block->second);
       live.erase(block);
     }

@@ -1,4 +1,6 @@
 #include "engine/listen_config.h"
+#include "engine/protocol.h"
+#include "engine/protocol/discovery.h"
 #include "engine/settings_list.h"
 #include "planning.h"
 
@@ -43,6 +45,24 @@ TEST_P(EachEngine, ItsAddressIsNoSetting) {
 
 TEST_P(EachEngine, WarnsOfAReleaseThatItDoesNotFollow) {
   EXPECT_EQ(tested().check_release("99.0.0").value().code, "other_release");
+}
+
+// The gateway knows every engine's routes at once, since `--engine generic` may hide any of them.
+TEST_P(EachEngine, ItsRoutesMeanTheSameToEveryOtherEngine) {
+  for (const protocol::Route& route : tested().protocol().routes().named) {
+    const protocol::Route& known = *find_route(route.path);
+    EXPECT_EQ(known.endpoint, route.endpoint) << route.path;
+    EXPECT_EQ(known.limit_field, route.limit_field) << route.path;
+    EXPECT_EQ(known.generates_on_get, route.generates_on_get) << route.path;
+  }
+}
+
+TEST_P(EachEngine, ExcusesNoRouteThatGeneratesOnAnotherEngine) {
+  for (const std::string_view path : split(tested().protocol().routes().without_slot, ' ')) {
+    const protocol::Route* const route = find_route(path);
+    EXPECT_TRUE(route == nullptr || (route->endpoint == nullptr && route->limit_field.empty()))
+        << path;
+  }
 }
 
 INSTANTIATE_TEST_SUITE_P(Registry, EachEngine,

@@ -9,7 +9,7 @@
 #include "cli/plan/output.h"
 #include "cli/serve/config_file.h"
 #include "cli/serve/options.h"
-#include "fuzz/shelf.h"
+#include "fuzz/fake_library.h"
 #include "fuzz/targets.h"
 #include "launch/shell/source.h"
 #include "measure/search/slo.h"
@@ -19,10 +19,10 @@ namespace {
 
 using Words = std::vector<std::string>;
 
-void plan_and_print(const Words& words, const engine::Machine& machine, Shelf& shelf) {
+void plan_and_print(const Words& words, const engine::Machine& machine, FakeLibrary& library) {
   const Result<engine::Command> command = engine::recognise(words, {});
   if (!command) return check_plain(command.error().message);
-  const Result<plan::Plan> plan = plan::make_plan(*command, machine, shelf);
+  const Result<plan::Plan> plan = plan::make_plan(*command, machine, library);
   if (!plan) return check_plain(plan.error().message);
   const cli::PlanView view{.plan = *plan, .machine = machine, .explain = true};
   check_plain(to_text(view, {}));
@@ -33,9 +33,9 @@ void plan_checkpoint(const model::Checkpoint& checkpoint, std::size_t choice) {
   const std::array<Words, 4> commands{
       Words{"vllm", "serve", "model"}, Words{"vllm", "serve", "model", "-tp", "2"},
       Words{"sglang", "serve", "--model-path", "model"}, Words{"transformers", "serve", "model"}};
-  Shelf shelf;
-  shelf.folder = &checkpoint;
-  plan_and_print(commands.at(choice % commands.size()), some_machine(2), shelf);
+  FakeLibrary library;
+  library.folder = &checkpoint;
+  plan_and_print(commands.at(choice % commands.size()), some_machine(2), library);
 }
 
 }  // namespace
@@ -46,10 +46,11 @@ void try_gguf(std::string_view input) {
   };
   const Result<model::GgufModel> model = model::read_gguf("m.gguf", open).and_then(model::describe);
   if (!model) return check_plain(model.error().message);
-  Shelf shelf;
-  shelf.gguf = &*model;
-  plan_and_print({"llama-server", "-m", "m.gguf", "-c", "4096"}, some_machine(input.size()), shelf);
-  plan_and_print({"ollama", "serve"}, some_machine(input.size()), shelf);
+  FakeLibrary library;
+  library.gguf = &*model;
+  plan_and_print({"llama-server", "-m", "m.gguf", "-c", "4096"}, some_machine(input.size()),
+                 library);
+  plan_and_print({"ollama", "serve"}, some_machine(input.size()), library);
 }
 
 void try_safetensors(std::string_view input) {
@@ -63,23 +64,23 @@ void try_safetensors(std::string_view input) {
   HollowFile file(framed.append(input), gibibytes(1024));
   const Result<std::vector<model::StoredTensor>> tensors = model::read_safetensors(file);
   if (!tensors) return check_plain(tensors.error().message);
-  model::Checkpoint checkpoint = *Shelf().folder;
+  model::Checkpoint checkpoint = *FakeLibrary().folder;
   checkpoint.set_tensors(*tensors);
   plan_checkpoint(checkpoint, input.size());
 }
 
 void try_config(std::string_view input) {
-  Shelf shelf;
-  shelf.small_file = input;
+  FakeLibrary library;
+  library.small_file = input;
   if (input.starts_with('{')) {
-    plan_and_print({"ollama", "serve"}, some_machine(input.size()), shelf);
+    plan_and_print({"ollama", "serve"}, some_machine(input.size()), library);
     const Result<model::Checkpoint> checkpoint = model::describe_config(input, "");
     return checkpoint ? plan_checkpoint(*checkpoint, input.size())
                       : check_plain(checkpoint.error().message);
   }
-  plan_and_print({"vllm", "serve", "model", "--config", "c.yaml"}, some_machine(1), shelf);
+  plan_and_print({"vllm", "serve", "model", "--config", "c.yaml"}, some_machine(1), library);
   cli::ServeOptions given;
-  if (const auto command = cli::apply_config(shelf.small_file, given.options(), {}); !command)
+  if (const auto command = cli::apply_config(library.small_file, given.options(), {}); !command)
     check_plain(command.error().message);
 }
 
@@ -94,19 +95,19 @@ void try_command(std::string_view input) {
     std::ignore = measure::parse_slo(word);
     std::ignore = plan::parse_margin(word);
   }
-  Shelf shelf;
-  plan_and_print(words, some_machine(input.size()), shelf);
+  FakeLibrary library;
+  plan_and_print(words, some_machine(input.size()), library);
 }
 
 void try_manifest(std::string_view input) {
   const plan::FileRequest request{.input = {"-", std::string(input)}};
-  Shelf shelf;
+  FakeLibrary library;
   const auto plan_all = [&]() -> Result<> {
     const auto read_machine = [](const plan::MachineSpec& given,
                                  const engine::Command& /*command*/) {
       return some_machine(std::min(given.gpus.value_or(0), 2U));
     };
-    const auto all = TRY(plan::plan_file(request, read_machine, shelf));
+    const auto all = TRY(plan::plan_file(request, read_machine, library));
     check_plain(cli::file_text(all, /*explain=*/true, {}));
     check_json(cli::file_json(all, /*explain=*/true));
     check_plain(TRY(plan::only_patch(all)));

@@ -8,7 +8,7 @@
 #include "diagnose/fixes/find_command.h"
 #include "diagnose/fixes/planned.h"
 #include "diagnose/rules/rules.h"
-#include "fuzz/shelf.h"
+#include "fuzz/fake_library.h"
 #include "fuzz/targets.h"
 #include "measure/load/quality.h"
 #include "measure/load/trace.h"
@@ -43,8 +43,8 @@ void try_log(std::string_view input) {
   const std::vector<diagnose::Verdict> verdicts = diagnose::judge(*incident);
   diagnose::Advice advice = diagnose::advise(*incident, verdicts.front());
   if (const std::optional<engine::Command> command = diagnose::find_command(*incident, "")) {
-    Shelf shelf;
-    diagnose::plan_fixes(*incident, verdicts.front(), *command, {}, shelf, advice);
+    FakeLibrary library;
+    diagnose::plan_fixes(*incident, verdicts.front(), *command, {}, library, advice);
   }
   const cli::DiagnosisView view{*incident, verdicts, advice};
   check_plain(to_text(view, {}));

@@ -62,9 +62,9 @@ TEST(TokenCost, LogprobsCostTheSameAfterAnyBound) {
 }
 
 TEST(TokenCost, CoversAllThatTheEngineCanThenHold) {
-  Dice dice(1);
+  Random rng(1);
   const auto perhaps = [&](std::uint64_t most) {
-    return dice.one_in(2) ? std::nullopt : std::optional(Tokens{dice.between(1, most)});
+    return rng.one_in(2) ? std::nullopt : std::optional(Tokens{rng.between(1, most)});
   };
   int granted = 0;
   for (int round = 0; round < 20000; ++round) {
@@ -72,8 +72,8 @@ TEST(TokenCost, CoversAllThatTheEngineCanThenHold) {
                             .max_output = perhaps(600)};
     const ServingConfig config{.pool = perhaps(3000), .default_limit = perhaps(300)};
     const EffectiveLimits limits = four_slots(given, config);
-    const Request request{.endpoint = chat, .limit = perhaps(1200), .choices = dice.between(1, 4)};
-    const Tokens prompt{dice.between(1, 1100)};
+    const Request request{.endpoint = chat, .limit = perhaps(1200), .choices = rng.between(1, 4)};
+    const Tokens prompt{rng.between(1, 1100)};
     if (!check_output_cap(limits, "max_tokens", request.limit)) continue;
     const HttpResult<TokenCost> cost = token_cost(limits, request, {{{prompt}}});
     if (!cost) continue;

@@ -79,10 +79,10 @@ TEST(Workload, ResolvesConfigMapsButNeverSecrets) {
 }
 
 TEST(Workload, DamagedInputIsReadOrRefusedWithACause) {
-  Dice dice(7);
+  Random rng(7);
   int refused = 0;
   for (int i = 0; i < 500; ++i) {
-    const auto workloads = read_workloads(dice.damage(std::string(listed_objects)));
+    const auto workloads = read_workloads(rng.damage(std::string(listed_objects)));
     if (!workloads) {
       ++refused;
       const std::string& message = workloads.error().message;

@@ -8,30 +8,30 @@ namespace {
 using envelope::Envelope;
 
 /// Each wave is up to 30% off.
-Envelope run_with(double slowness, std::uint64_t cells, Dice& dice) {
+Envelope run_with(double slowness, std::uint64_t cells, Random& rng) {
   Envelope run{.complete = true, .limits = envelope::Limits{{8000}, {8000}, 4}};
   for (std::uint64_t i = 1; i <= cells; ++i) {
     envelope::Cell cell{
         .prompt_tokens = {500 * i}, .concurrency = 1, .status = envelope::Status::approved};
     for (int wave = 0; wave < 3; ++wave)
-      cell.wave_ttft_s.push_back(slowness * double(i) * 0.01 * double(dice.between(70, 130)));
+      cell.wave_ttft_s.push_back(slowness * double(i) * 0.01 * double(rng.between(70, 130)));
     run.cells.push_back(cell);
   }
   return envelope::from_json(to_json(run)).value();
 }
 
 TEST(Compare, NoiseIsNoRegressionAndHalfAsSlowAgainIs) {
-  Dice dice(9);
+  Random rng(9);
   for (int round = 0; round < 100; ++round) {
-    const Envelope before = run_with(1, 12, dice);
-    EXPECT_TRUE(compare(before, run_with(1, 12, dice), 0.2).regressions.empty());
-    EXPECT_FALSE(compare(before, run_with(1.5, 12, dice), 0.2).regressions.empty());
+    const Envelope before = run_with(1, 12, rng);
+    EXPECT_TRUE(compare(before, run_with(1, 12, rng), 0.2).regressions.empty());
+    EXPECT_FALSE(compare(before, run_with(1.5, 12, rng), 0.2).regressions.empty());
   }
 }
 
 TEST(Compare, CapacityMemoryAndAnswersRegressAndTwoChangesAreWarnedOf) {
-  Dice dice(1);
-  Envelope before = run_with(1, 4, dice);
+  Random rng(1);
+  Envelope before = run_with(1, 4, rng);
   before.setup = {.engine = "vllm", .release = "0.19.0", .flags = {{{"--max-num-seqs", "4"}}}};
   before.memory.peak_gpu_bytes = gibibytes(10);
   before.quality = {"file", {true, true}, {"a", "b"}};

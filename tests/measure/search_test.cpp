@@ -28,13 +28,13 @@ Trial engine_with(Tokens pool, Tokens window, envelope::Envelope& run) {
 }
 
 TEST(Search, FindsAnyPoolFromAnyGuessAndNeverClimbsPastAFailure) {
-  Dice dice(5);
+  Random rng(5);
   for (int round = 0; round < 300; ++round) {
-    const Tokens window{dice.between(2000, 100'000)};
-    const Tokens pool = scaled(window, 0.1 * double(dice.between(10, 60)));
+    const Tokens window{rng.between(2000, 100'000)};
+    const Tokens pool = scaled(window, 0.1 * double(rng.between(10, 60)));
     envelope::Envelope run{.setup = {.max_sequences = 8}};
-    if (dice.one_in(2)) run.setup.max_context = window;
-    if (dice.one_in(2)) run.setup.kv_tokens = scaled(pool, 0.01 * double(dice.between(30, 300)));
+    if (rng.one_in(2)) run.setup.max_context = window;
+    if (rng.one_in(2)) run.setup.kv_tokens = scaled(pool, 0.01 * double(rng.between(30, 300)));
     search({}, run.setup, engine_with(pool, window, run), [](double /*share*/) {});
 
     const envelope::Limits limits = approved_limits(run).value();

@@ -144,9 +144,9 @@ TEST(Gguf, ADamagedHeaderIsReadOrRefusedByName) {
   for (std::size_t size = 0; size < header.size(); ++size) {
     EXPECT_TRUE(fails_with(read(header.substr(0, size), 0), "m.gguf: "));
   }
-  Dice dice(1);
+  Random rng(1);
   for (int round = 0; round < 3000; ++round) {
-    Result<Gguf> gguf = read(dice.damage(header));
+    Result<Gguf> gguf = read(rng.damage(header));
     if (!gguf) {
       EXPECT_TRUE(fails_with(gguf, "m.gguf: "));
     } else if (const Result<GgufModel> model = describe(std::move(*gguf))) {

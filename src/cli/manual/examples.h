@@ -44,7 +44,7 @@ inline constexpr std::string_view diagnose =
 
 inline constexpr std::string_view watch =
     "Examples:\n"
-    "  oomless watch --pid \"$(pgrep -o vllm)\" --upstream http://localhost:8000\n"
+    "  oomless watch --pid \"$(pgrep -o llama-server)\" --upstream http://localhost:8080\n"
     "  oomless watch --cgroup system.slice/ollama.service --listen :9180";
 
 }  // namespace oomless::cli::examples

@@ -84,10 +84,8 @@ Result<Exit> run_command(const PlanOptions& given, const Invocation& invocation,
   if (given.any_gpu) return run_choices(given, command, style);
   engine::Machine machine = TRY(describe_machine(given.machine, command));
   machine.overlaps = given.overlap;
-  if (machine.gpus.empty() && !given.machine.names_gpus() && command.assumed.load &&
-      command.engine->traits().reserves_gpus)
-    return run_choices(given, command, style);
-  if (given.command.model) command = engine::spread_over(std::move(command), machine.gpus.size());
+  if (needs_gpu_choice(command, given.machine, machine)) return run_choices(given, command, style);
+  use_all_gpus(given.command, machine, command);
   hub::Library library(command.hub_environment());
   const auto correct = [&](engine::Footprint& footprint) {
     if (given.envelope)

@@ -13,7 +13,7 @@ namespace oomless::model {
 Result<std::vector<StoredTensor>> read_safetensors(ByteSource& source) {
   // Shards are read side by side, but only one unusually long header is in memory at a time.
   static std::mutex long_header;
-  std::unique_lock turn(long_header, std::defer_lock);
+  std::unique_lock lock(long_header, std::defer_lock);
   HeaderReader reader(source, max_safetensors_header);
   const auto size = TRY(reader.number<std::uint64_t>());
   if (size > max_safetensors_header.value) {
@@ -22,7 +22,7 @@ Result<std::vector<StoredTensor>> read_safetensors(ByteSource& source) {
     TRY(refuse_stand_in(start));
     return fail("this is not a safetensors file: its header claims {}", format_size(Bytes{size}));
   }
-  if (size > mebibytes(2).value) turn.lock();
+  if (size > mebibytes(2).value) lock.lock();
   const nlohmann::json header = TRY(at("its header", parse_object(TRY(reader.take(size)))));
   const std::uint64_t data = source.size() - reader.position();
 

@@ -10,7 +10,7 @@ import pytest
 
 from harness import diagnose, oomless, settings_of, verdict_of
 from incidents import CASES, write
-from pasted import CHATTER, VARIANTS
+from log_variants import CHATTER, VARIANTS
 from workspace import OOMLESS, STORED
 
 

@@ -5,8 +5,8 @@ import os
 
 import pytest
 
-from brought import FOUND, KINDS, Brought
 from hollow_gguf import write_gguf
+from input_files import FOUND, KINDS, InputFiles
 from live_engine import geometry_of
 
 POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'4d7a' * 16}\nsize 4920734\n"
@@ -16,20 +16,20 @@ LOGS = ("log", "flight record")
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_git_lfs_pointer(kind, tmp_path):
-    file = Brought(kind, tmp_path)
+    file = InputFiles(kind, tmp_path)
     file.path.write_text(POINTER)
     assert "Git LFS pointer" in file.refusal()
 
 
 @pytest.mark.parametrize("kind", [kind for kind in KINDS if kind not in LOGS])
 def test_an_error_page(kind, tmp_path):
-    file = Brought(kind, tmp_path)
+    file = InputFiles(kind, tmp_path)
     file.path.write_text(PAGE)
     assert "web page" in file.refusal()
 
 
 def test_a_page_is_named_and_still_searched_for_a_log(tmp_path):
-    file = Brought("log", tmp_path)
+    file = InputFiles("log", tmp_path)
     file.path.write_text(PAGE + "std::bad_alloc\n")
     answer = json.loads(file.run().stdout)
     assert answer["resource"] == "host_ram" and "web page" in " ".join(answer["notes"])
@@ -41,14 +41,14 @@ UNMARKED = (*LOGS, "vllm config", "serve config", "keys", "manifest", "azure", "
 
 @pytest.mark.parametrize("kind", [kind for kind in KINDS if kind not in UNMARKED])
 def test_a_download_cut_short(kind, tmp_path):
-    file = Brought(kind, tmp_path)
+    file = InputFiles(kind, tmp_path)
     os.truncate(file.path, file.path.stat().st_size * 2 // 3)
     assert "cut short" in file.refusal()
 
 
 @pytest.mark.parametrize("kind", [kind for kind in KINDS if kind not in FOUND])
 def test_a_folder_for_a_file(kind, tmp_path):
-    file = Brought(kind, tmp_path)
+    file = InputFiles(kind, tmp_path)
     file.path.unlink()
     file.path.mkdir()
     # A folder may stand for the envelope or the model that is in it.
@@ -56,14 +56,14 @@ def test_a_folder_for_a_file(kind, tmp_path):
 
 
 def test_a_missing_shard_without_an_index(tmp_path):
-    file = Brought("shard", tmp_path)
+    file = InputFiles("shard", tmp_path)
     file.path.rename(tmp_path / "model-00002-of-00002.safetensors")
     result = file.run()
     assert result.returncode == 2 and "1 of its 2 shards" in result.stderr
 
 
 def test_a_missing_part_of_a_gguf(tmp_path):
-    file, geometry = Brought("gguf", tmp_path), geometry_of("tiny")
+    file, geometry = InputFiles("gguf", tmp_path), geometry_of("tiny")
     geometry["metadata"] |= {"split.count": 2, "split.no": 0}
     file.path = tmp_path / "m-00001-of-00002.gguf"
     write_gguf(geometry, file.path)
@@ -72,6 +72,6 @@ def test_a_missing_part_of_a_gguf(tmp_path):
 
 
 def test_a_missing_blob_of_ollamas(tmp_path):
-    file = Brought("ollama blob", tmp_path)
+    file = InputFiles("ollama blob", tmp_path)
     file.path.unlink()
     assert "No such file" in file.refusal()

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from brought import FOUND, KINDS, Brought
 from hollow_checkpoint import CONFIG
+from input_files import FOUND, KINDS, InputFiles
 from workspace import OOMLESS
 
 pytestmark = pytest.mark.optimized
@@ -100,7 +100,7 @@ CASES = [
     [pytest.param(kind, *rest, id=f"{kind}: {what}") for kind, what, *rest in CASES],
 )
 def test_too_many_or_too_deep(kind, content, cause, tmp_path):
-    file = Brought(kind, tmp_path)
+    file = InputFiles(kind, tmp_path)
     file.path.write_bytes(content())
     assert cause in file.refusal(*CAPPED)
     file.path.unlink()
@@ -110,7 +110,7 @@ def test_too_many_or_too_deep(kind, content, cause, tmp_path):
     "kind", [kind for kind in KINDS if kind not in ("flight record", "burstgpt", "profile", "pod")]
 )
 def test_an_endless_line(kind, tmp_path):
-    file = Brought(kind, tmp_path)
+    file = InputFiles(kind, tmp_path)
     if kind in FOUND:  # Only regular files are looked for.
         file.path.write_text('{"a": "aaaaaaaa')
         os.truncate(file.path, 8192 * MIB)
@@ -122,7 +122,7 @@ def test_an_endless_line(kind, tmp_path):
 
 
 def test_many_shards_with_the_longest_header(tmp_path):
-    file = Brought("shard", tmp_path)
+    file = InputFiles("shard", tmp_path)
     file.path.unlink()
     for number in range(8, 0, -1):
         file.path = tmp_path / f"model-{number:05}-of-00008.safetensors"
@@ -132,14 +132,14 @@ def test_many_shards_with_the_longest_header(tmp_path):
 
 
 def test_a_trace_that_is_read_in_part_says_so(tmp_path):
-    file = Brought("quality", tmp_path)
+    file = InputFiles("quality", tmp_path)
     file.path.write_text("TIMESTAMP,ContextTokens,GeneratedTokens\n" + "1,32,2\n" * 200_001)
     result = file.run(command="measure --out out --trace FILE --requests 1 URL")
     assert "only its first 200,000 requests are read" in result.stderr
 
 
 def test_a_profile_of_countless_requests_is_drawn_from_within_the_limit(tmp_path):
-    file = Brought("profile", tmp_path)
+    file = InputFiles("profile", tmp_path)
     file.path.write_text(json.dumps(json.loads(file.path.read_text()) | {"requests": 2**60}))
     result = file.run(*CAPPED, command=f"{file.command} --requests 2")
     assert json.loads(result.stdout)["scenarios"][0]["completed"] == 2

@@ -5,8 +5,8 @@ import re
 
 import pytest
 
-from brought import KINDS, Brought
 from harness import chat, make_certificate, oomless
+from input_files import KINDS, InputFiles
 from workspace import OOMLESS, free_port
 
 SAVED = {
@@ -36,7 +36,7 @@ def outcome(file):
     ],
 )
 def test_any_editor_gives_the_same(kind, tmp_path):
-    file = Brought(kind, tmp_path)
+    file = InputFiles(kind, tmp_path)
     text, clean = file.path.read_text(), outcome(file)
     for editor, save in SAVED.items():
         file.path.write_bytes(save(text))
@@ -73,7 +73,7 @@ def test_any_editor_gives_the_same(kind, tmp_path):
     ids=lambda value: value[:12],
 )
 def test_another_spelling_gives_the_same(kind, text, tmp_path):
-    file = Brought(kind, tmp_path)
+    file = InputFiles(kind, tmp_path)
     clean = outcome(file)
     file.path.write_text(text)
     again = outcome(file)

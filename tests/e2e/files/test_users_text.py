@@ -6,9 +6,9 @@ import subprocess
 
 import pytest
 
-from brought import KINDS, Brought
 from harness import chat, oomless
 from hollow_gguf import write_gguf
+from input_files import KINDS, InputFiles
 from live_engine import geometry_of
 
 HOSTILE = "\x1b[2J\x9b1m\x07\r"
@@ -17,7 +17,7 @@ CONTROLS = "[\x00-\x09\x0b-\x1f\x7f-\x9f]"
 
 @pytest.mark.parametrize("kind", [kind for kind in KINDS if not kind.endswith((" key", "cate"))])
 def test_a_files_name_and_content_stay_text_in_an_error(kind, tmp_path):
-    file = Brought(kind, tmp_path / HOSTILE)
+    file = InputFiles(kind, tmp_path / HOSTILE)
     file.path.write_text(json.dumps({HOSTILE: HOSTILE}) + HOSTILE)
     result = file.run(command=file.command.replace(" --json", ""))
     assert result.returncode in (0, 1, 2)
@@ -36,12 +36,12 @@ def test_a_files_name_and_content_stay_text_in_an_error(kind, tmp_path):
     ],
 )
 def test_a_value_stays_text_in_an_answer(kind, word, tmp_path):
-    file = Brought(kind, tmp_path)
+    file = InputFiles(kind, tmp_path)
     value = json.dumps(word + HOSTILE)
     pattern = r'(?<="name": )"(?!NV|CUDA)[^"]*"' if word == "name" else rf'"{word}"|{word}$'
     text, count = re.subn(pattern, lambda _: value, file.path.read_text(), flags=re.M)
     file.path.write_text(text)
-    other = " " + str(Brought(kind, tmp_path / "clean").path) if kind == "envelope" else ""
+    other = " " + str(InputFiles(kind, tmp_path / "clean").path) if kind == "envelope" else ""
     result = file.run(command=file.command.replace(" --json", "").replace(" FILE ", other + " "))
     assert count and result.stdout and not re.search(CONTROLS, result.stdout + result.stderr)
 

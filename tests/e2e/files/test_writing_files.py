@@ -4,15 +4,15 @@ import os
 import subprocess
 from pathlib import Path
 
-from brought import MEASURE, Brought
 from harness import chat, eventually, oomless
+from input_files import MEASURE, InputFiles
 from workspace import OOMLESS, free_port
 
 FULL_DISK = ("prlimit", "--fsize=512", "--core=0")
 
 
 def test_a_full_disk_leaves_the_last_envelope_as_it_was(tmp_path):
-    file = Brought("quality", tmp_path)
+    file = InputFiles("quality", tmp_path)
 
     def files():
         return {path.name: path.read_bytes() for path in (tmp_path / "out").iterdir()}
@@ -44,7 +44,7 @@ def test_a_kill_in_the_middle_of_a_write_leaves_the_last_envelope(bare, tmp_path
 
 
 def test_a_full_disk_leaves_the_last_flight_record_and_the_gateway_serves(launch, tiny, tmp_path):
-    path = Brought("flight record", tmp_path).path
+    path = InputFiles("flight record", tmp_path).path
     before = path.read_bytes()
     for _ in range(2):
         port = free_port()

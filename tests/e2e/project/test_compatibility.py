@@ -25,7 +25,7 @@ from harness import CHAT, HELLO, chat, diagnose, eventually, measure, oomless, v
 from incidents import CASES, write
 from paced_server import TEMPLATE_TOKENS, PacedServer
 from scripted_engine import event
-from watched import VERSION_2, VLLM, cgroup
+from watch_samples import VERSION_2, VLLM, cgroup
 from workspace import MANIFESTS, OOMLESS, RELEASED, ROOT, STORED, free_port
 
 RELEASES = sorted(folder for folder in RELEASED.iterdir() if folder.is_dir())

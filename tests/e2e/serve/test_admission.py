@@ -77,7 +77,7 @@ def test_a_whole_answer_stops_when_its_client_leaves(guarded):
         {"max_completion_tokens": 5, "n_predict": 900},
     ],
 )
-def test_fields_that_override_max_tokens_are_priced(guarded, fields):
+def test_fields_that_override_max_tokens_are_charged(guarded, fields):
     server = guarded("-c 2048")
     answers = all_at_once(server, [chat(100, **fields) for _ in range(4)])
     assert output_tokens(answers) == [900] * 4

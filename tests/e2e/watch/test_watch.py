@@ -13,7 +13,7 @@ import pytest
 from guest import KERNEL, run_in_guest
 from harness import chat, environment, eventually, oomless
 from live_prometheus import prometheus
-from watched import MIB, SGLANG, VERSION_1, VERSION_2, VLLM, cgroup
+from watch_samples import MIB, SGLANG, VERSION_1, VERSION_2, VLLM, cgroup
 from workspace import OOMLESS, ROOT, STORED, free_port
 
 

@@ -22,9 +22,9 @@ class HollowFile final : public ByteSource {
 };
 
 /// A library that has the same files under every name, so that no input reaches a disk or a host.
-struct Shelf final : model::Library {
+struct FakeLibrary final : model::Library {
   /// With a small model of each kind.
-  Shelf();
+  FakeLibrary();
 
   const model::GgufModel* gguf;
   const model::Checkpoint* folder;

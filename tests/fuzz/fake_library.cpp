@@ -1,4 +1,4 @@
-#include "fuzz/shelf.h"
+#include "fuzz/fake_library.h"
 
 #include <algorithm>
 
@@ -14,7 +14,7 @@ Result<> HollowFile::read(std::uint64_t offset, std::span<char> out) {
   return {};
 }
 
-Shelf::Shelf() {
+FakeLibrary::FakeLibrary() {
   // seeds.py writes the file.
   static const model::GgufModel tiny =
       model::describe(model::read_gguf("tiny.gguf", host::open_file).value()).value();

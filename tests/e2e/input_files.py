@@ -96,7 +96,7 @@ FOUND = ("shard", "index", "config", "quant config", "ollama manifest")
 
 
 @dataclass
-class Brought:
+class InputFiles:
     """A sound file of one kind, with what has to lie beside it."""
 
     kind: str
