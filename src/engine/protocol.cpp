@@ -12,7 +12,7 @@ constexpr std::uint32_t assumed_slots = 256;
 
 }  // namespace
 
-bool EngineProtocol::recognizes(ServerReplies& /*server*/) const { return false; }
+bool EngineProtocol::recognises(ServerReplies& /*server*/) const { return false; }
 
 std::string EngineProtocol::read_release(std::string_view reply) const {
   return printable(json::to_text(json::member(trim(reply), "version")));

@@ -22,7 +22,7 @@ struct Command;
 
 /// How a running engine behaves. The defaults are those of a plain OpenAI-style server.
 struct ProtocolTraits {
-  /// What `recognizes` looks for, as an error names it. Empty where it is never recognized.
+  /// What `recognises` looks for, as an error names it. Empty where it is never recognised.
   std::string_view description;
 
   /// Other servers answer the route that identifies it too, so it is tried after them.
@@ -197,7 +197,7 @@ class EngineProtocol {
 
   // Identity and capacity.
 
-  [[nodiscard]] virtual bool recognizes(ServerReplies& server) const;
+  [[nodiscard]] virtual bool recognises(ServerReplies& server) const;
 
   /// From the reply to `release_route`.
   [[nodiscard]] virtual std::string read_release(std::string_view reply) const;

@@ -31,40 +31,56 @@ std::string_view unless_null(std::string_view value) { return value == "null" ? 
 
 Result<Fields> Fields::read(std::string_view object, bool ignores_case, json::Shortcuts shortcuts) {
   constexpr std::size_t usual_members = 8;
+  if (object.size() > UINT32_MAX) return fail("The request has more than 4 GiB");
   Fields fields;
+  fields.object_ = object.data();
   fields.members_.reserve(usual_members);
   for (json::Items items(object, shortcuts); items.next();) {
     if (fields.members_.size() == max_members)
       return fail("The request has more than {} members", max_members);
-    const std::string_view name = fields.decode(items.quoted_name());
+    const std::string_view quoted = items.quoted_name();
+    const Member member{fields.span_of(quoted.substr(1, quoted.size() - 2)),
+                        fields.span_of(items.value())};
+    if (contains(quoted, "\\"))
+      fields.decoded_names_.emplace_front(member.name.start, json::to_text(quoted));
+    const std::string_view name = fields.name_of(member);
     if (ignores_case && may_pass_for_size_field(name))
       return fail("a member's name must be in lower case");
     if (fields.has(name) && lists_word(size_fields, name)) return fail("'{}' is given twice", name);
-    fields.members_.push_back({name, items.quoted_name(), items.value()});
+    fields.members_.push_back(member);
     fields.filter_ |= bit_of(name);
   }
   return fields;
 }
 
-std::string_view Fields::decode(std::string_view quoted_name) {
-  if (!contains(quoted_name, "\\")) return quoted_name.substr(1, quoted_name.size() - 2);
-  if (!decoded_names_) decoded_names_ = std::make_shared<std::forward_list<std::string>>();
-  return decoded_names_->emplace_front(json::to_text(quoted_name));
+Fields::Span Fields::span_of(std::string_view part) const {
+  if (part.empty()) return {};
+  return {static_cast<std::uint32_t>(part.data() - object_),
+          static_cast<std::uint32_t>(part.size())};
+}
+
+std::string_view Fields::name_of(const Member& member) const {
+  for (const auto& [start, decoded] : decoded_names_) {
+    if (start == member.name.start) return decoded;
+  }
+  return text_of(member.name);
 }
 
 const Fields::Member* Fields::find(std::string_view name) const {
-  const auto found = std::ranges::find(members_, name, &Member::name);
+  const auto found =
+      std::ranges::find_if(members_, [&](const Member& member) { return name_of(member) == name; });
   return found == members_.end() ? nullptr : &*found;
 }
 
 std::string_view Fields::first_value(std::string_view name) const {
   const Member* member = find(name);
-  return member == nullptr ? "" : unless_null(member->value);
+  return member == nullptr ? "" : unless_null(text_of(member->value));
 }
 
 std::string_view Fields::last(std::string_view name) const {
-  const auto found = std::ranges::find(members_.rbegin(), members_.rend(), name, &Member::name);
-  return found == members_.rend() ? "" : unless_null(found->value);
+  const auto found = std::find_if(members_.rbegin(), members_.rend(),
+                                  [&](const Member& member) { return name_of(member) == name; });
+  return found == members_.rend() ? "" : unless_null(text_of(found->value));
 }
 
 std::string_view Fields::first_of(std::initializer_list<std::string_view> names) const {
@@ -80,7 +96,8 @@ bool Fields::is_truthy(std::string_view value) {
 
 bool Fields::sets_any(std::string_view names) const {
   return std::ranges::any_of(members_, [&](const Member& member) {
-    return is_set(member.name) && lists_word(names, member.name);
+    const std::string_view name = name_of(member);
+    return is_set(name) && lists_word(names, name);
   });
 }
 
@@ -94,19 +111,23 @@ Result<std::optional<std::int64_t>> Fields::integer(std::string_view name) const
 std::string Fields::edited(const std::vector<json::Edit>& edits) const {
   constexpr std::size_t room_for_edits = 256;
   std::size_t size = room_for_edits;
-  for (const Member& member : members_) size += member.quoted_name.size() + member.value.size() + 2;
+  for (const Member& member : members_)
+    size += member.name.size + member.value.size + sizeof R"("":,)";
   std::string object = "{";
   object.reserve(size);
-  const auto append = [&](std::string_view quoted_name, std::string_view value) {
-    if (object.size() > 1) object += ',';
-    object.append(quoted_name).append(":").append(value);
-  };
   for (const Member& member : members_) {
-    if (std::ranges::find(edits, member.name, &json::Edit::name) == edits.end())
-      append(member.quoted_name, member.value);
+    if (std::ranges::find(edits, name_of(member), &json::Edit::name) != edits.end()) continue;
+    object.append(object.size() > 1 ? ",\"" : "\"")
+        .append(text_of(member.name))
+        .append("\":")
+        .append(text_of(member.value));
   }
   for (const json::Edit& edit : edits) {
-    if (!edit.value.empty()) append(json::quote(edit.name), edit.value);
+    if (edit.value.empty()) continue;
+    object.append(object.size() > 1 ? "," : "")
+        .append(json::quote(edit.name))
+        .append(":")
+        .append(edit.value);
   }
   object += '}';
   return object;

@@ -3,10 +3,10 @@
 #include <cstdint>
 #include <forward_list>
 #include <initializer_list>
-#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "base/error.h"
@@ -52,10 +52,15 @@ class Fields {
   [[nodiscard]] std::string edited(const std::vector<json::Edit>& edits) const;
 
  private:
+  /// A part of the object's text. It is half a view's size, since the index lasts as long as the
+  /// request does.
+  struct Span {
+    std::uint32_t start = 0;
+    std::uint32_t size = 0;
+  };
   struct Member {
-    std::string_view name;
-    std::string_view quoted_name;
-    std::string_view value;
+    Span name;  ///< Without its quotes.
+    Span value;
   };
 
   /// Most look-ups are for a member that is absent. A one-word Bloom filter answers those, and for
@@ -69,11 +74,18 @@ class Fields {
   [[nodiscard]] static bool is_truthy(std::string_view value);
   [[nodiscard]] std::string_view first_value(std::string_view name) const;
   [[nodiscard]] const Member* find(std::string_view name) const;
-  [[nodiscard]] std::string_view decode(std::string_view quoted_name);
+  [[nodiscard]] Span span_of(std::string_view part) const;
+  [[nodiscard]] std::string_view text_of(Span span) const {
+    return {object_ + span.start, span.size};
+  }
+  [[nodiscard]] std::string_view name_of(const Member& member) const;
 
+  const char* object_ = nullptr;
   std::vector<Member> members_;
   std::uint64_t filter_ = 0;
-  std::shared_ptr<std::forward_list<std::string>> decoded_names_;  ///< Those that had escapes.
+
+  /// The names that had escapes, decoded, by where they start.
+  std::forward_list<std::pair<std::uint32_t, std::string>> decoded_names_;
 };
 
 }  // namespace oomless::protocol

@@ -305,7 +305,7 @@ class EngineAdvisor {
 }  // namespace
 
 std::optional<double> gpu_fraction_in(const engine::Command& command) {
-  // A command that is not recognized may be a wrapper around any engine.
+  // A command that is not recognised may be a wrapper around any engine.
   const engine::Diagnostics* const own = &command.engine->diagnostics();
   for (const engine::Diagnostics* program : all_programs()) {
     if (program != own && own != &unidentified_program()) continue;

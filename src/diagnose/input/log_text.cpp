@@ -167,7 +167,7 @@ std::string LogText::quote(std::size_t begin, std::size_t end) const {
   const std::size_t lead = shown.size() + begin - lines_[first].start;
   for (std::size_t index = first; index <= index_at(std::max(begin + 1, end) - 1); ++index)
     shown.append(index == first ? line(index) : " " + std::string(trim(line(index))));
-  // A secret is recognized by its label, so it is redacted before the line is shortened.
+  // A secret is recognised by its label, so it is redacted before the line is shortened.
   std::size_t from = lead;
   shown = redact(shown, from);
   from = from > quoted_before ? shown.find(' ', from - quoted_before / 2) + 1 : 0;

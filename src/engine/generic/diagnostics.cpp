@@ -9,7 +9,7 @@ const Diagnostics& diagnostics() {
   static const Diagnostics known{
       .title = "the engine",
       .related = {&tgi_diagnostics()},
-      // Most servers that are not recognized are built on PyTorch.
+      // Most servers that are not recognised are built on PyTorch.
       .smaller_batch_fix = torch::diagnostics().smaller_batch_fix,
   };
   return known;

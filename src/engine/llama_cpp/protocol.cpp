@@ -149,7 +149,7 @@ class ServerProtocol final : public EngineProtocol {
  public:
   ServerProtocol() : EngineProtocol(server_traits, server_rules, server_routes) {}
 
-  bool recognizes(ServerReplies& server) const override {
+  bool recognises(ServerReplies& server) const override {
     return read_properties(server.get(props_route)).has_value();
   }
 

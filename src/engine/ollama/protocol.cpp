@@ -34,7 +34,7 @@ class ServerProtocol final : public EngineProtocol {
  public:
   ServerProtocol() : EngineProtocol(server_traits, server_rules, server_routes) {}
 
-  bool recognizes(ServerReplies& server) const override {
+  bool recognises(ServerReplies& server) const override {
     return json::is_string(json::member(trim(server.get(version_route)), "version"));
   }
 

@@ -13,7 +13,7 @@ const Engine* identify(ServerReplies& server) {
   for (const bool imitated : {false, true}) {
     for (const Engine* engine : all_engines()) {
       const EngineProtocol& candidate = engine->protocol();
-      if (candidate.traits().is_imitated == imitated && candidate.recognizes(server)) return engine;
+      if (candidate.traits().is_imitated == imitated && candidate.recognises(server)) return engine;
     }
   }
   return nullptr;

@@ -19,7 +19,7 @@ std::optional<Tokens> to_tokens(std::string_view value) {
   return count ? std::optional(Tokens{*count}) : std::nullopt;
 }
 
-bool PagedServerProtocol::recognizes(ServerReplies& server) const {
+bool PagedServerProtocol::recognises(ServerReplies& server) const {
   return json::to_text(json::member(first_served_model(server), "owned_by")) == owner_;
 }
 

@@ -13,7 +13,7 @@ class PagedServerProtocol : public EngineProtocol {
                       const EngineRoutes& routes)
       : EngineProtocol(traits, {.completion_default = Tokens{16}}, routes), owner_(owner) {}
 
-  [[nodiscard]] bool recognizes(ServerReplies& server) const override;
+  [[nodiscard]] bool recognises(ServerReplies& server) const override;
 
   /// The window and the model alone.
   [[nodiscard]] std::optional<Reported> read_capacity(ServerReplies& server) const override;

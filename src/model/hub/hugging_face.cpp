@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include <boost/url/encode.hpp>
+#include <boost/url/rfc/unreserved_chars.hpp>
+
 #include "base/json_text.h"
 #include "base/text.h"
 #include "model/hub/remote_file.h"
@@ -49,14 +52,9 @@ bool is_repository(std::string_view name) {
   return parts.size() == 2 && std::ranges::all_of(parts, is_part);
 }
 
-std::string escaped(std::string_view path, std::string_view plain = "-_.~") {
-  std::string text;
-  for (const char c : path) {
-    const bool is_plain = is_letter(c) || is_digit(c) || contains(plain, {&c, 1});
-    text += is_plain ? std::string(1, c) : fmt::format("%{:02X}", static_cast<unsigned char>(c));
-  }
-  return text;
-}
+// What a URL's path may hold without percent-encoding.
+constexpr auto in_segment = boost::urls::unreserved_chars;
+constexpr auto in_path = in_segment + '/';
 
 /// The URL in `Link: <URL>; rel="next"`.
 std::string next_page(const net::Head& head) {
@@ -116,7 +114,7 @@ Result<std::vector<ListedFile>> HuggingFace::list_online(const std::string& repo
     return fail("it is not in the cache at {}, and offline mode is on", printable(cache_));
   std::vector<ListedFile> files;
   std::string url = fmt::format("{}api/models/{}/tree/{}?recursive=true", endpoint_, repository,
-                                escaped(revision_));
+                                boost::urls::encode(revision_, in_segment));
   for (std::size_t page = 0; url.starts_with(endpoint_); ++page) {
     const auto reply = fetcher_.get({url, token_, max_listing_page});
     if (!reply) {
@@ -161,8 +159,9 @@ Result<std::unique_ptr<ByteSource>> HuggingFace::open(const std::string& reposit
       !snapshot.empty() && !contains(path, "..")) {
     if (auto cached = host::open_file(fmt::format("{}/{}", snapshot, path))) return cached;
   }
-  return open_url(fmt::format("{}{}/resolve/{}/{}", endpoint_, repository, escaped(revision_),
-                              escaped(path, "/-_.~")));
+  return open_url(fmt::format("{}{}/resolve/{}/{}", endpoint_, repository,
+                              boost::urls::encode(revision_, in_segment),
+                              boost::urls::encode(path, in_path)));
 }
 
 Result<std::unique_ptr<ByteSource>> HuggingFace::open_url(const std::string& url) {
