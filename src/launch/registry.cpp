@@ -2,9 +2,9 @@
 
 #include "launch/source.h"
 
-// A line for each form that `plan -f` reads: the namespace that defines its `source()`. They are
+// The forms that `plan -f` reads, each by the namespace that defines its `source()`. They are
 // asked in this order, and the last takes any file.
-#define OOMLESS_FORMS(FORM) /**/ FORM(kube)
+#define OOMLESS_FORMS(FORM) FORM(kube)
 
 namespace oomless::launch {
 

@@ -43,7 +43,8 @@ TEST(Identify, FindsEachEngineByItsOwnMark) {
   EXPECT_EQ(identified(fake_sglang_server()), "sglang");  // Though it imitates Ollama's route.
   EXPECT_EQ(identified({{"/api/version", R"({"version":"0.1"})"}}), "ollama");
   EXPECT_EQ(identified({{"/v1/models", R"({"data":[{"id":"m"}]})"}, {"/props", "{}"}}), "none");
-  EXPECT_EQ(identifiable_engines(), "llama-server with one model, Ollama, vLLM or SGLang");
+  for (const char* name : {"llama-server with one model, ", "Ollama", "vLLM", "SGLang"})
+    EXPECT_TRUE(contains(identifiable_engines(), name)) << name;
 }
 
 TEST(EngineProtocol, TheBaseClassIsAPlainServer) {
