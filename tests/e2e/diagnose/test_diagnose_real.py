@@ -12,7 +12,7 @@ from guest import KERNEL, run_in_guest
 from harness import chat, diagnose, environment, eventually, oomless, settings_of, verdict_of
 from live_kubernetes import api_server
 from live_prometheus import prometheus
-from workspace import OOMLESS
+from workspace import OOMLESS, ROOT
 
 
 def burst(server):
@@ -35,14 +35,14 @@ def test_an_overflowing_pool_and_the_fix_for_it(bare, tiny):
     ("limit", "step", "cause"),
     [(3, "weights", "weights_too_large"), (12, "kv_reservation", "context_too_large")],
 )
-def test_a_load_under_a_limit_on_address_space(hollow, limit, step, cause):
+def test_a_load_under_a_limit_on_address_space(hollow, tmp_path, limit, step, cause):
     engine = ["llama-server", "-m", str(hollow("llama-3.1-8b")), "-c", "131072", "-t", "1"]
     engine += ["--port", "0", "--no-repack", "--device", "none"]
     words = ["prlimit", f"--as={limit * 2**30}", "--core=0", *engine]
-    for _ in range(4):  # The engine may crash before its logger's thread has written the error.
-        log = subprocess.run(words, capture_output=True, text=True, timeout=120, env=environment())
-        if " E " in log.stderr:
-            break
+    source, preload = ROOT / "tests/tools/slow_crash.c", tmp_path / "slow_crash.so"
+    subprocess.run(["cc", "-shared", "-fPIC", source, "-o", preload], check=True)
+    variables = environment(LD_PRELOAD=str(preload))
+    log = subprocess.run(words, capture_output=True, text=True, timeout=120, env=variables)
     answer = diagnose("-", "--gpus", 0, "--host-memory", "12GiB", "--", *engine, input=log.stderr)
     assert (verdict_of(answer), answer["step"]) == (f"host_ram/startup/{cause}", step)
     assert answer["fixes"][0]["basis"] == "model"
