@@ -43,14 +43,15 @@ Task<HttpResult<>> RequestHandler::run() {
   if (!step) co_return step;
 
   response_.emplace(exchange_, &*ticket_, mode_);
-  if (speculative_limit_) {
-    step = co_await run_speculatively();
-  } else if (demand.growth == Growth::leased && ticket_->placement().reserved < demand.need) {
-    step = co_await run_in_leases();
-  } else {
-    step = co_await send(request_, cost_.limit, /*may_go_on=*/false);
-  }
+  step = co_await generate(demand);
   co_return step ? finish() : step;
+}
+
+Task<HttpResult<>> RequestHandler::generate(const Demand& demand) {
+  if (speculative_limit_) return run_speculatively();
+  if (demand.growth == Growth::leased && ticket_->placement().reserved < demand.need)
+    return run_in_leases();
+  return send(request_, cost_.limit, /*may_go_on=*/false);
 }
 
 HttpResult<> RequestHandler::set_cost(std::span<const PromptSize> sizes) {

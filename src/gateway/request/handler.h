@@ -28,6 +28,10 @@ class RequestHandler {
   [[nodiscard]] HttpResult<> set_cost(std::span<const PromptSize> sizes);
   void choose_growth();
 
+  /// Picks one of the three below. It is no coroutine, since each `co_await` of `run` takes room
+  /// in a frame that lasts as long as the stream.
+  net::Task<HttpResult<>> generate(const admission::Demand& demand);
+
   /// With `may_go_on`, the client's body is kept for another request to the engine.
   net::Task<HttpResult<>> send(const protocol::Request& request, std::optional<Tokens> limit,
                                bool may_go_on);
