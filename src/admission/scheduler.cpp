@@ -346,22 +346,6 @@ void Scheduler::retire(RequestId id) {
   admit_what_fits();
 }
 
-bool Scheduler::is_stalled(Instant now, Duration timeout) const {
-  if (now - last_progress_ < timeout) return false;
-  Tokens unread;
-  for (const auto& [id, request] : requests_) {
-    if (request.status == Status::admitted && request.progress != Progress::decoding)
-      unread += request.demand.prompt;
-  }
-  return std::ranges::any_of(requests_, [&](const auto& entry) {
-    const Request& request = entry.second;
-    const Duration silence = now - std::max(last_progress_, request.admitted_at);
-    const Tokens unseen = request.demand.reports_each_token ? Tokens{} : request.most();
-    return request.status == Status::admitted &&
-           to_seconds(silence - timeout) > throughput_.most_seconds_for(unread, unseen);
-  });
-}
-
 std::chrono::seconds Scheduler::retry_after() const {
   const double rounds = static_cast<double>(queue_.size() + 1) /
                         static_cast<double>(std::max<std::size_t>(ledger_.running(), 1));

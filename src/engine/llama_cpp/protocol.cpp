@@ -4,11 +4,10 @@
 #include <array>
 
 #include "base/text.h"
+#include "engine/llama_cpp/counting.h"
+#include "engine/llama_cpp/native_api.h"
 #include "engine/llama_cpp/serving.h"
-#include "protocol/anthropic.h"
-#include "protocol/input.h"
 #include "protocol/openai/api.h"
-#include "protocol/output_limit.h"
 
 namespace oomless::engine::llama_cpp {
 namespace {
@@ -55,17 +54,6 @@ constexpr protocol::RequestRules server_rules{.chat_limit_fields = obeyed_limits
                                               .takes_slot = true,
                                               .runs_in_background = false,
                                               .read_extensions = read_server_fields};
-
-Result<> read_native_output(const protocol::RequestRules& rules, Request& request) {
-  TRY(protocol::read_limit(rules.completion_limit_fields, rules.first_limit_wins, request));
-  return protocol::read_choices(rules, request);
-}
-
-constexpr protocol::Endpoint native_completion{.read_output = read_native_output,
-                                               .read_input = protocol::read_prompts,
-                                               .write_limit = protocol::write_max_tokens,
-                                               .is_tokenizable = true,
-                                               .ends_each_choice = true};
 
 constexpr auto named_routes = std::to_array<protocol::Route>({
     {"/completion", &native_completion},
@@ -122,21 +110,6 @@ class SplicedTimings final : public protocol::openai::SpliceExtension {
   double predicted_ms_ = 0;
 };
 
-HttpCall tokenize_call(std::string_view prompt) {
-  return {"/tokenize", fmt::format(R"({{"add_special":true,"content":{}}})", prompt)};
-}
-
-std::optional<Tokens> count_listed_tokens(std::string_view reply) {
-  const std::string_view tokens = json::member(reply, "tokens");
-  if (!json::is_array(tokens)) return std::nullopt;
-  Tokens count;
-  for (json::Items items(tokens); items.next();) ++count.value;
-  return count;
-}
-
-constexpr Tokenizer server_tokenizer{"/apply-template", "prompt", tokenize_call,
-                                     count_listed_tokens};
-
 Activity read_slot_list(std::string_view slots) {
   Activity activity;
   for (json::Items slot(json::is_array(trim(slots)) ? trim(slots) : ""); slot.next();)
@@ -172,8 +145,7 @@ class ServerProtocol final : public EngineProtocol {
       const std::string chat = fmt::format(
           R"({{"messages":[{{"role":"user","content":"a"}},{{"role":"assistant",{}}}]}})",
           assistant);
-      return json::to_text(json::member(server.get(server_tokenizer.template_route, chat),
-                                        server_tokenizer.prompt_field));
+      return json::to_text(json::member(server.get(template_route, chat), prompt_field));
     };
     const bool keeps_content = rendered(R"("content":" b \n")").ends_with(" b \n");
     const bool keeps_reasoning =
@@ -202,13 +174,8 @@ class ServerProtocol final : public EngineProtocol {
     return serving_assumptions(reported, config, overrides, in_force);
   }
 
-  /// A request that overflows its shared pool fails the others too, so each is counted.
   std::optional<TokenCounting> token_counting(const Request& request) const override {
-    namespace anthropic = protocol::anthropic;
-    if (!request.endpoint->is_tokenizable) return std::nullopt;
-    if (request.is_for(anthropic::messages))
-      return TokenCounting{true, anthropic::count_route, anthropic::count_field};
-    return TokenCounting{.is_required = true, .tokenizer = &server_tokenizer};
+    return counting_for(request);
   }
 
   /// One token replaces what the slot holds.
