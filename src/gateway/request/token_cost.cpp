@@ -3,19 +3,12 @@
 #include <algorithm>
 #include <limits>
 
-#include "base/quantity.h"
+#include "gateway/request/scratch_cost.h"
 
 namespace oomless::gateway {
 namespace {
 
 using protocol::Request;
-
-// What a request takes in the engine's host RAM. One alternative of one token took 1.2 KB in a
-// whole reply of a real engine; the others are estimates, and were not measured.
-constexpr Bytes whole_logprob{1200};
-constexpr Bytes streamed_logprob{100};
-constexpr Bytes each_embedding = kibibytes(160);
-constexpr Bytes each_image = mebibytes(32);
 
 std::string_view text_field(const Request& request) {
   return request.prompts.empty() ? "messages" : "prompt";
@@ -142,28 +135,6 @@ HttpResult<TokenCost> cost_in_pool(const EffectiveLimits& limits, const Request&
   return cost;
 }
 
-HttpResult<Bytes> cost_outside_pool(const EffectiveLimits& limits, const Request& request,
-                                    std::span<const PromptSize> prompts, const TokenCost& cost) {
-  const Tokens limit = cost.limit.value_or(engine_limit(limits, request));
-  Tokens output;
-  for (const PromptSize& prompt : prompts) {
-    const Tokens least = prompt.is == PromptSize::Is::at_most ? Tokens{} : prompt.tokens;
-    output += std::min(limit, limits.engine_window - least) * request.choices;
-  }
-  const Bytes budget = limits.capacity.scratch;
-  const Bytes logprobs =
-      (request.stream ? streamed_logprob : whole_logprob) * output.value * request.logprobs +
-      whole_logprob * cost.demand.prompt.value * request.prompt_logprobs;
-  if (logprobs > budget) {
-    return invalid_request(fmt::format("These logprobs could take {} of the server's memory, and "
-                                       "it allows {}. Ask for fewer, or for a shorter answer.",
-                                       format_size(logprobs), format_size(budget)),
-                           "logprobs");
-  }
-  const std::uint64_t embeddings = request.endpoint->generates() ? 0 : request.prompts.size();
-  return std::min(logprobs + each_embedding * embeddings + each_image * request.media, budget);
-}
-
 }  // namespace
 
 HttpResult<> check_output_cap(const EffectiveLimits& limits, std::string_view field,
@@ -177,7 +148,8 @@ HttpResult<> check_output_cap(const EffectiveLimits& limits, std::string_view fi
 HttpResult<TokenCost> token_cost(const EffectiveLimits& limits, const Request& request,
                                  std::span<const PromptSize> prompts) {
   TokenCost cost = TRY(cost_in_pool(limits, request, prompts));
-  cost.demand.scratch = TRY(cost_outside_pool(limits, request, prompts, cost));
+  const Tokens limit = cost.limit.value_or(engine_limit(limits, request));
+  cost.demand.scratch = TRY(scratch_cost(limits, request, prompts, cost.demand.prompt, limit));
   return cost;
 }
 
