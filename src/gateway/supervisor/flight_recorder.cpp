@@ -9,6 +9,7 @@
 
 #include "base/text.h"
 #include "gateway/telemetry/log.h"
+#include "gateway/telemetry/shared_output.h"
 #include "platform/host/files.h"
 
 namespace oomless::gateway {
@@ -91,10 +92,12 @@ host::ChildProcess::Listener FlightRecorder::begin(std::optional<Bytes> host_mem
     file_ = host::Descriptor();
   });
   post_mortem_ = options_.post_mortem();
-  return [&post_mortem = *post_mortem_](int descriptor, std::string_view text) {
-    post_mortem.feed(text);
-    (void)host::write_all(descriptor, text);  // An engine must not die of a closed log.
-  };
+  return
+      [&post_mortem = *post_mortem_, out = std::make_shared<OutputRelay>(STDOUT_FILENO),
+       err = std::make_shared<OutputRelay>(STDERR_FILENO)](int descriptor, std::string_view text) {
+        post_mortem.feed(text);
+        (descriptor == STDOUT_FILENO ? out : err)->feed(text);
+      };
 }
 
 void FlightRecorder::note_ready(const EffectiveLimits& limits) {

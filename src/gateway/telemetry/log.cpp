@@ -1,11 +1,11 @@
 #include "gateway/telemetry/log.h"
 
-#include <cstdio>
-
 #include <fmt/format.h>
 #include <spdlog/details/null_mutex.h>
 #include <spdlog/logger.h>
 #include <spdlog/sinks/base_sink.h>
+
+#include "gateway/telemetry/shared_output.h"
 
 namespace oomless::gateway {
 namespace {
@@ -18,7 +18,7 @@ class BatchingSink final : public spdlog::sinks::base_sink<spdlog::details::null
     if (lines_.size() >= batch_bytes) flush_();
   }
   void flush_() override {
-    if (lines_.size() > 0) std::fwrite(lines_.data(), 1, lines_.size(), stderr);
+    if (lines_.size() > 0) write_own_lines({lines_.data(), lines_.size()});
     lines_.clear();
   }
 
