@@ -1,10 +1,12 @@
 #include "cli/verb.h"
 
+#include <algorithm>
 #include <cstdio>
 
 #include <unistd.h>
 
 #include "base/text.h"
+#include "platform/host/files.h"
 
 namespace oomless::cli {
 
@@ -35,8 +37,35 @@ Result<net::Url> as_server(std::string_view text) {
 }
 
 Result<std::string> as_key(const std::string& key) {
-  if (key.empty() || printable(key) != key) return fail("a key must be printable, and not empty");
+  if (trim(key).empty() || printable(key) != key)
+    return fail("a key must be printable, and not empty");
   return key;
+}
+
+Result<std::string> as_file_name(const std::string& path) {
+  if (path.empty()) return fail("the name of the file is empty");
+  return path;
+}
+
+Result<net::TlsContext> as_authorities(const std::string& path) {
+  const std::string text = TRY(host::read_text(TRY(as_file_name(path))));
+  return net::trust_only({printable(path), text});
+}
+
+Result<> apply_authorities(std::string_view option, const net::TlsContext& authorities,
+                           std::span<net::Url> urls) {
+  if (!authorities) return {};
+  if (std::ranges::none_of(urls, [](const net::Url& url) { return url.tls != nullptr; }))
+    return fail("{} is for a URL that starts with https://", option);
+  for (net::Url& url : urls) {
+    if (url.tls) url.tls = authorities;
+  }
+  return {};
+}
+
+Result<> apply_authorities(std::string_view option, const net::TlsContext& authorities,
+                           std::optional<net::Url>& url) {
+  return apply_authorities(option, authorities, url ? std::span(&*url, 1) : std::span<net::Url>());
 }
 
 Result<std::string> key_or_variable(const std::string& given, const Environment& environment,

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <functional>
+#include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -77,6 +79,20 @@ template <class T, class Parse>
 /// Without the `/v1` that clients' base URLs end in, and that people paste.
 [[nodiscard]] Result<net::Url> as_server(std::string_view text);
 [[nodiscard]] Result<std::string> as_key(const std::string& key);
+
+/// Not empty, which is what an unset variable gives, and which would pass for no file at all.
+[[nodiscard]] Result<std::string> as_file_name(const std::string& path);
+
+/// The CAs in a PEM file.
+[[nodiscard]] Result<net::TlsContext> as_authorities(const std::string& path);
+
+/// Has the HTTPS ones of `urls` trust `authorities`, if `option` has given any, and no other CA.
+[[nodiscard]] Result<> apply_authorities(std::string_view option,
+                                         const net::TlsContext& authorities,
+                                         std::span<net::Url> urls);
+[[nodiscard]] Result<> apply_authorities(std::string_view option,
+                                         const net::TlsContext& authorities,
+                                         std::optional<net::Url>& url);
 
 /// `given`, or else the variable's value, or else empty.
 [[nodiscard]] Result<std::string> key_or_variable(const std::string& given,

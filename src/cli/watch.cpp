@@ -19,6 +19,7 @@ constexpr unsigned views_between_prints = 60;
 
 struct WatchOptions {
   watch::Options run;
+  net::TlsContext authorities;
   bool once = false;
   bool json = false;
 };
@@ -31,6 +32,7 @@ Result<Exit> run_watch(const WatchOptions& given, const Invocation& invocation) 
   const bool is_once = given.once || given.json;
   watch::Options options = given.run;
   if (is_once && options.listen) return fail("--listen contradicts --once and --json");
+  TRY(apply_authorities("--upstream-ca", given.authorities, options.upstream));
   options.key = TRY(key_or_variable(options.key, invocation.environment, "OOMLESS_UPSTREAM_KEY"));
 
   const report::Style style = style_for(invocation.environment);
@@ -74,6 +76,8 @@ Verb watch_verb() {
         into(given->run.upstream, as_server)},
        {"--upstream-key", "KEY", "The engine's key. Default: OOMLESS_UPSTREAM_KEY",
         into(given->run.key, as_key)},
+       {"--upstream-ca", "FILE", "The CAs to trust for https://. Default: the system's",
+        into(given->authorities, as_authorities)},
        {"--listen", "HOST:PORT", "Serve /metrics and /status",
         into(given->run.listen, net::parse_address)},
        {"--once", "", "Print one view, and stop", into(given->once, as_switch)},

@@ -146,7 +146,8 @@ class Engine {
   [[nodiscard]] virtual std::string named_host(const Command& command) const;
 
   /// `command`, listening on a loopback port without TLS. It keeps its keys and its prefix.
-  [[nodiscard]] virtual Command moved_to_port(Command command, std::uint16_t port) const = 0;
+  [[nodiscard]] virtual Command moved_to_port(Command command, std::uint16_t port,
+                                              Library& library) const = 0;
 
   /// `command` with a bound on whatever would otherwise grow until memory runs out.
   [[nodiscard]] virtual Result<BoundedCommand> bounded(Command command, const FitCheck& check,

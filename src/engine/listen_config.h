@@ -17,6 +17,8 @@ struct ListenConfig {
   std::string prefix;
   std::vector<std::string> keys;
   std::vector<std::string> key_files;
+  bool asks_for_keys = false;     ///< It has a setting for keys, even if that is empty.
+  std::string_view key_variable;  ///< With `key_files`: it adds keys, as a row of CSV.
   std::string certificate_file;
   std::string private_key_file;
 };

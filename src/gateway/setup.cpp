@@ -9,9 +9,9 @@
 #include "gateway/telemetry/log.h"
 #include "measure/envelope/setup.h"
 #include "model/hub/library.h"
+#include "plan/local/engine_keys.h"
 #include "plan/local/load_check.h"
 #include "plan/preflight.h"
-#include "platform/host/files.h"
 #include "platform/net/socket.h"
 
 namespace oomless::gateway {
@@ -32,23 +32,22 @@ Result<> take_over_listener(const engine::ListenConfig& listener, Options& optio
   if (options.listen.host.empty()) options.listen = {listener.host, listener.port};
   options.share_port = listener.share_port;
   options.prefix = listener.prefix;
-  std::vector<std::string> keys = listener.keys;
-  for (const std::string& path : listener.key_files) {
-    for (std::string& key : TRY(host::read_keys(path))) keys.push_back(std::move(key));
-  }
-  model.replaces_keys = !options.keys.empty();
+  const std::vector<std::string> keys = TRY(plan::adopt_keys(listener));
+  model.replaces_keys = !options.keys.empty() || !listener.key_files.empty();
   if (!keys.empty()) model.upstream_key = keys.front();
   options.keys.insert(options.keys.end(), keys.begin(), keys.end());
+  if (listener.asks_for_keys && options.keys.empty())
+    log_warning("the engine's API key is empty, so clients need none");
   if (!listener.certificate_file.empty() && !options.tls)
     options.tls = TRY(read_tls(listener.certificate_file, listener.private_key_file));
   return {};
 }
 
 Result<> move_to_private_port(const engine::Command& command, const engine::ListenConfig& listener,
-                              ModelOptions& model) {
+                              ModelOptions& model, hub::Library& library) {
   const net::Address address = TRY(net::free_loopback_address());
   model.upstreams = {{address, listener.prefix}};
-  const engine::Command moved = command.engine->moved_to_port(command, address.port);
+  const engine::Command moved = command.engine->moved_to_port(command, address.port, library);
   model.command = moved.words();
   // Its output comes through a pipe, for which Python would buffer it.
   setenv("PYTHONUNBUFFERED", "1", 0);  // NOLINT(concurrency-mt-unsafe): there is no thread yet.
@@ -118,7 +117,7 @@ Result<std::optional<FailedPreflight>> wrap_engine(const WrapOptions& wrap, Opti
       plan::make_load_check(planned.command, machine, planned.capacity.slots.value_or(1));
   if (!model.limits.scratch) model.limits.scratch = planned.scratch;
   TRY(take_over_listener(listener, options, model));
-  TRY(move_to_private_port(planned.command, listener, model));
+  TRY(move_to_private_port(planned.command, listener, model, library));
   model.flight_record = flight_record_path(wrap, options.listen.port);
   return std::nullopt;
 }

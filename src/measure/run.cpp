@@ -12,6 +12,7 @@
 #include "engine/listen_config.h"
 #include "measure/envelope/setup.h"
 #include "model/hub/library.h"
+#include "plan/local/engine_keys.h"
 #include "plan/local/machine.h"
 #include "platform/host/files.h"
 #include "platform/net/socket.h"
@@ -91,9 +92,8 @@ class Measurement {
     engine::Command command = *options_.command;
     hub::Library library(command.hub_environment());
     const engine::ListenConfig listen = TRY(read_listen_config(command, library));
-    if (options_.key.empty() && !listen.key_files.empty())
-      options_.key = TRY(host::read_keys(listen.key_files.front())).front();
-    if (!listen.keys.empty()) options_.key = listen.keys.front();
+    if (const std::vector<std::string> keys = TRY(plan::adopt_keys(listen)); !keys.empty())
+      options_.key = keys.front();
     options_.url = {TRY(net::free_loopback_address()), listen.prefix};
     options_.engine_log = path("engine.log");
     if (command.engine->traits().serves_any_model()) command.assumed.model = options_.model;

@@ -23,6 +23,8 @@ class EnginePoller {
   /// Whether the engine has answered 401 since its routes were last tried from the first.
   [[nodiscard]] bool wants_key() const { return wants_key_; }
 
+  [[nodiscard]] const std::string& tls_failure() const { return upstream_.tls_failure(); }
+
  private:
   net::Task<bool> is_asleep(net::Waiter& waiter);
 

@@ -24,6 +24,7 @@ struct State {
   Monitor monitor;
   std::optional<EngineFigures> engine;
   bool wants_key = false;
+  std::string tls_failure;
   std::size_t clients = 0;
 
   [[nodiscard]] Snapshot snapshot() const {
@@ -32,6 +33,7 @@ struct State {
     if (wants_key)
       seen.absent["running"] = seen.absent["waiting"] =
           "the engine wants a key: give --upstream-key";
+    if (!tls_failure.empty()) seen.absent["running"] = seen.absent["waiting"] = tls_failure;
     return seen;
   }
 };
@@ -46,6 +48,9 @@ Task<> poll_engine(State& state, net::Loop& loop) {
       state.options.on_message(is_up ? "the engine answers again" : "the engine does not answer");
     state.engine = reading.figures;
     state.wants_key = poller.wants_key();
+    if (std::exchange(state.tls_failure, poller.tls_failure()) != poller.tls_failure() &&
+        !state.tls_failure.empty())
+      state.options.on_message(reading.figures.name + ": " + state.tls_failure);
     co_await waiter.pause(engine_interval);
   }
 }
@@ -117,10 +122,11 @@ Result<> run(const Options& options) {
   State state{options};
   net::Loop loop;
   if (subject.pid || !subject.cgroup.empty() || !options.upstream) state.monitor.follow(subject);
+  // OpenSSL, unlike a plain socket, cannot be told to write without the signal.
+  if (options.listen || (options.upstream && options.upstream->tls)) std::signal(SIGPIPE, SIG_IGN);
   if (options.upstream) loop.spawn(poll_engine(state, loop));
   loop.spawn(keep_sampling(state, loop));
   if (options.listen) {
-    std::signal(SIGPIPE, SIG_IGN);
     net::Listener listener = TRY(net::Listener::open(loop, *options.listen));
     options.on_message(
         fmt::format("serving /metrics and /status on http://{}", listener.address().to_string()));

@@ -66,7 +66,7 @@ TEST(Arguments, WrappingMovesTheEngineAndHidesItsSecrets) {
   hub::Library library(command.hub_environment());
   const ListenConfig config = read_listen_config(command, library).value();
   EXPECT_EQ(config.keys, (std::vector<std::string>{"a", "b"}));
-  EXPECT_EQ(join(command.engine->moved_to_port(command, 9).words_without_secrets(), " "),
+  EXPECT_EQ(join(command.engine->moved_to_port(command, 9, library).words_without_secrets(), " "),
             "env -u LLAMA_ARG_SSL_CERT_FILE env HF_TOKEN=*** llama-server --api-key *** "
             "--host 127.0.0.1 --port 9");
 }

@@ -32,15 +32,18 @@ TEST_P(EachEngine, RecognisesTheCommandThatItWrites) {
 
 TEST_P(EachEngine, ListensWhereItIsMoved) {
   const ListenConfig config =
-      read_listen_config(tested().moved_to_port(server_command(), 4321), offline_library()).value();
+      read_listen_config(tested().moved_to_port(server_command(), 4321, offline_library()),
+                         offline_library())
+          .value();
   EXPECT_EQ(config.host, "127.0.0.1");
   EXPECT_EQ(config.port, 4321);
 }
 
 TEST_P(EachEngine, ItsAddressIsNoSetting) {
-  EXPECT_EQ(
-      list_settings(tested().moved_to_port(server_command(), 4321), offline_library()).value(),
-      list_settings(server_command(), offline_library()).value());
+  EXPECT_EQ(list_settings(tested().moved_to_port(server_command(), 4321, offline_library()),
+                          offline_library())
+                .value(),
+            list_settings(server_command(), offline_library()).value());
 }
 
 TEST_P(EachEngine, WarnsOfAReleaseThatItDoesNotFollow) {

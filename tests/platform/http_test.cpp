@@ -54,6 +54,8 @@ TEST(Address, IsReadAsPeopleTypeIt) {
   EXPECT_EQ(parse_address("[::1]:80").value().host, "::1");
   EXPECT_FALSE(parse_address("host:99999"));
   EXPECT_EQ(parse_url("engine:8000/v1/").value().to_string(), "http://engine:8000/v1");
+  EXPECT_EQ(parse_url("HTTPS://engine/llm").value().to_string(), "https://engine:443/llm");
+  EXPECT_FALSE(parse_url("ftp://engine"));
 }
 
 }  // namespace

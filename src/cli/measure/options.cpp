@@ -99,6 +99,8 @@ std::vector<Option> MeasureOptions::options() {
        into(engine, engine::find_engine)},
       {"--api-key", "KEY", "The key to send. Default: OOMLESS_API_KEY, or the command's own",
        into(run.key, as_key)},
+      {"--ca-file", "FILE", "The CAs to trust for https://. Default: the system's",
+       into(authorities, as_authorities)},
       {"--pid", "N", "With a URL: the engine's process, whose memory is then read",
        into(run.pid, as_positive_count)},
       {"--request-timeout", "TIME", "After which a request has failed. Default: 5m",
@@ -133,7 +135,9 @@ Result<measure::Options> MeasureOptions::resolve(const Invocation& invocation) c
                 format_count(max_wave.value));
   options.seed = seed.value_or(std::random_device()());
   options.key = TRY(key_or_variable(run.key, invocation.environment));
-  if (url) options.url = *url;
+  std::optional<net::Url> server = url;
+  TRY(apply_authorities("--ca-file", authorities, server));
+  if (server) options.url = *server;
 
   if (workload.rate && !workload.trace_file && (!grid.is_given() || !grid.concurrencies.empty()))
     return fail("--rate needs --trace or --prompt-tokens, and contradicts --concurrency");

@@ -14,6 +14,7 @@ namespace oomless::cli {
 struct MeasureOptions {
   measure::Options run;
   std::optional<net::Url> url;
+  net::TlsContext authorities;
   const engine::Engine* engine = nullptr;
   std::string out = "envelope";
   measure::Workload workload;

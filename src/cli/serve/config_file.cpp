@@ -33,13 +33,12 @@ Result<> apply_value(const Option& option, const yaml::Node& node) {
 
 }  // namespace
 
-Result<std::vector<std::string>> apply_config(const std::string& text,
-                                              std::span<const Option> options,
-                                              const std::set<std::string_view>& already) {
+Result<ConfigFile> apply_config(const std::string& text, std::span<const Option> options,
+                                const std::set<std::string_view>& already) {
   const std::vector<yaml::Node> documents = TRY(yaml::read_documents(text));
   if (documents.size() != 1 || documents.front().type() != Shape::map)
     return fail("it has to hold lines of the form `option: value`, in one document");
-  std::vector<std::string> command;
+  ConfigFile config;
   std::set<std::string> seen;
   for (const auto& [key, value] : TRY(documents.front().fields())) {
     std::string name = "--" + lower(key);
@@ -51,7 +50,7 @@ Result<std::vector<std::string>> apply_config(const std::string& text,
     if (!seen.insert(name).second) return fail("{} is given twice", place);
     if (name == "--command") {
       if (value.type() != Shape::list) return fail("{} has to be a list of words", place);
-      command = TRY(at(place, values_of(value, /*may_be_list=*/true)));
+      config.command = TRY(at(place, values_of(value, /*may_be_list=*/true)));
       continue;
     }
     const auto option = std::ranges::find(options, name, &Option::name);
@@ -61,8 +60,10 @@ Result<std::vector<std::string>> apply_config(const std::string& text,
       return fail("{} is not an option. Did you mean {}?", place, nearest->name.substr(2));
     }
     if (!already.contains(option->name)) TRY(at(place, apply_value(*option, value)));
+    if (name.starts_with("--api-key") && value.type() == Shape::list && TRY(value.items()).empty())
+      config.empty_keys = place;
   }
-  return command;
+  return config;
 }
 
 }  // namespace oomless::cli

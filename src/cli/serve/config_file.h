@@ -9,10 +9,16 @@
 
 namespace oomless::cli {
 
+/// What a file says beside the values of options.
+struct ConfigFile {
+  std::vector<std::string> command;
+  std::string empty_keys;  ///< The place of an empty list of keys or key files, if it has one.
+};
+
 /// Applies YAML whose keys are the names of `options`, except those that the command line
-/// has `already` set. Returns the words under `command`.
-[[nodiscard]] Result<std::vector<std::string>> apply_config(
-    const std::string& text, std::span<const Option> options,
-    const std::set<std::string_view>& already);
+/// has `already` set.
+[[nodiscard]] Result<ConfigFile> apply_config(const std::string& text,
+                                              std::span<const Option> options,
+                                              const std::set<std::string_view>& already);
 
 }  // namespace oomless::cli

@@ -19,7 +19,8 @@ std::vector<Option> address_options(ServeOptions& given) {
   gateway::Options& gateway = given.gateway;
   gateway::ModelOptions& model = given.model;
   const auto add_keys = [&gateway](const std::string& path) -> Result<> {
-    for (std::string& key : TRY(host::read_keys(path))) gateway.keys.push_back(std::move(key));
+    for (host::KeyLine& line : TRY(host::read_keys(path)))
+      gateway.keys.push_back(std::move(line.key));
     return {};
   };
   return {
@@ -36,9 +37,11 @@ std::vector<Option> address_options(ServeOptions& given) {
       {"--api-key-file", "FILE", "The same from a file, one key a line", add_keys, true},
       {"--upstream-key", "KEY", "The engine's key, where it is not the clients'",
        into(model.upstream_key, as_key)},
+      {"--upstream-ca", "FILE", "The CAs to trust for https://. Default: the system's",
+       into(given.upstream_authorities, as_authorities)},
       {"--tls-cert", "FILE", "Serve HTTPS with this chain of certificates",
-       into(given.certificate_file, as_text)},
-      {"--tls-key", "FILE", "With --tls-cert: its private key", into(given.key_file, as_text)},
+       into(given.certificate_file, as_file_name)},
+      {"--tls-key", "FILE", "With --tls-cert: its private key", into(given.key_file, as_file_name)},
       {"--force", "", "Start even if the plan says that the command does not fit",
        into(given.force, as_switch)},
       {"--flight-record", "FILE|off",
@@ -142,6 +145,7 @@ Result<> ServeOptions::resolve(const Environment& environment) {
   if (certificate_file.empty() != key_file.empty())
     return fail("TLS needs both --tls-cert and --tls-key");
   if (!certificate_file.empty()) gateway.tls = TRY(gateway::read_tls(certificate_file, key_file));
+  TRY(apply_authorities("--upstream-ca", upstream_authorities, model.upstreams));
   if (gateway.keys.empty()) {
     if (std::string key = TRY(key_or_variable("", environment)); !key.empty())
       gateway.keys.push_back(std::move(key));

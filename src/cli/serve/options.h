@@ -14,6 +14,8 @@ struct ServeOptions {
   gateway::ModelOptions model;
   std::string certificate_file;
   std::string key_file;
+  net::TlsContext upstream_authorities;
+  std::string empty_keys;  ///< Where the config file has an empty list of keys, if it does.
   MachineOptions machine;
   std::optional<std::string> flight_record;
   bool force = false;

@@ -35,6 +35,9 @@ Result<Exit> run_serve(ServeOptions given, const Invocation& invocation) {
       return Exit::no;
     }
   }
+  if (given.gateway.keys.empty() && !given.empty_keys.empty())
+    return fail("{} is an empty list: add a key, or remove it to serve without one",
+                given.empty_keys);
   given.model.post_mortem = diagnose::start_post_mortem;
   const Result<> outcome = TRY(gateway::run(std::move(given.gateway), std::move(given.model)));
   if (!outcome) complain(outcome.error().message);
@@ -60,15 +63,17 @@ Verb serve_verb() {
     };
   }
   options.push_back({"--config", "FILE", "YAML with these options as its keys, and `command`",
-                     into(state->config, as_text)});
+                     into(state->config, as_file_name)});
   return {"serve", "Admit only the requests that fit, and queue the rest", examples::serve,
           std::move(options), [state](Invocation invocation) -> Result<Exit> {
             if (!state->config.empty()) {
               const std::string text = TRY(host::read_text(state->config));
-              const std::vector<std::string> command =
+              const ConfigFile config =
                   TRY(at(printable(state->config),
                          apply_config(text, state->options, state->on_the_command_line)));
-              if (invocation.command.empty()) invocation.command = command;
+              if (invocation.command.empty()) invocation.command = config.command;
+              if (!config.empty_keys.empty())
+                state->given.empty_keys = printable(state->config) + ": " + config.empty_keys;
             }
             return run_serve(state->given, invocation);
           }};

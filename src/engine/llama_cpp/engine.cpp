@@ -133,7 +133,7 @@ class LlamaCpp final : public Engine {
     return llama_cpp::listen_config(command);
   }
 
-  Command moved_to_port(Command command, std::uint16_t port) const override {
+  Command moved_to_port(Command command, std::uint16_t port, Library& /*library*/) const override {
     return llama_cpp::moved_to_port(std::move(command), port);
   }
 

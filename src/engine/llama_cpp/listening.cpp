@@ -13,6 +13,8 @@ Result<ListenConfig> listen_config(const Command& command) {
                       .share_port = arguments.enabled("--reuse-port").value_or(false),
                       .prefix = arguments.text("--api-prefix").value_or(""),
                       .keys = arguments.list("--api-key"),
+                      .asks_for_keys = arguments.text("--api-key").has_value(),
+                      .key_variable = "LLAMA_API_KEY",
                       .certificate_file = arguments.text("--ssl-cert-file").value_or(""),
                       .private_key_file = arguments.text("--ssl-key-file").value_or("")};
   for (const Arguments::Use& use : arguments.uses()) {

@@ -120,7 +120,7 @@ class Ollama final : public Engine {
     return command.variable("OLLAMA_HOST").value_or("");
   }
 
-  Command moved_to_port(Command command, std::uint16_t port) const override {
+  Command moved_to_port(Command command, std::uint16_t port, Library& /*library*/) const override {
     command.set_variable("OLLAMA_HOST", fmt::format("127.0.0.1:{}", port));
     return command;
   }

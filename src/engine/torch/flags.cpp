@@ -94,7 +94,10 @@ Result<> Flags::read_config(const std::string& text, std::string_view aliases) {
     return fail("it has to be one document, with lines of the form `name: value`");
   for (const auto& [key, value] : TRY(documents.front().fields())) {
     const std::span<const yaml::Node> items = value.items().value_or(std::span(&value, 1));
-    if (items.empty()) continue;
+    if (items.empty()) {
+      empty_lists_.insert(canonical("--" + key, aliases));
+      continue;
+    }
     const std::string word = config_word(items.front());
     if (word == "false" && canonical("--" + key, aliases).starts_with("no-")) continue;
     Given& given = set("--" + key, word, aliases);
@@ -141,6 +144,7 @@ Result<Flags> Flags::read(const Command& command, std::string_view aliases, Libr
     Flags from_file;
     TRY(at(printable(*path), from_file.read_config(TRY(library.text(*path)), aliases)));
     flags.given_.merge(from_file.given_);
+    flags.empty_lists_ = std::move(from_file.empty_lists_);
   }
   return flags;
 }

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -30,6 +31,11 @@ class Flags {
   [[nodiscard]] std::vector<std::string> list(std::string_view name);
   [[nodiscard]] std::optional<bool> enabled(std::string_view name);
   [[nodiscard]] Result<std::optional<double>> number(std::string_view name);
+
+  /// Whether `--config` has `name: []`, which the engine skips.
+  [[nodiscard]] bool is_empty_list(std::string_view name) const {
+    return empty_lists_.contains(name);
+  }
 
   /// A whole number of at least 1, perhaps with a suffix: `1k` is 1000, and `1K` is 1024.
   [[nodiscard]] Result<std::optional<std::uint64_t>> count(std::string_view name);
@@ -61,6 +67,7 @@ class Flags {
 
   std::string positional_;
   std::map<std::string, Given, std::less<>> given_;
+  std::set<std::string, std::less<>> empty_lists_;
 };
 
 /// Gives `--name` the value, in place of any use that it has. Without a value it is a switch.

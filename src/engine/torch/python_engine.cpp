@@ -1,12 +1,19 @@
 #include "engine/torch/python_engine.h"
 
 #include <algorithm>
+#include <array>
 
 #include "base/text.h"
 #include "engine/listen_config.h"
 #include "engine/settings_list.h"
 
 namespace oomless::engine::torch {
+namespace {
+
+/// An engine without TLS refuses to start with it.
+constexpr std::string_view ssl_refresh = "enable-ssl-refresh";
+
+}  // namespace
 
 Result<Environment> PythonEngine::settings(const Command& command, Library& library) const {
   Environment all = variables_with_prefix(command, fmt::format("{}_", name()));
@@ -41,6 +48,10 @@ Result<ListenConfig> PythonEngine::listen_config(const Command& command, Library
   for (const std::string_view flag : {"uds", "ssl-ca-certs", "ssl-keyfile-password"}) {
     if (flags.text(flag)) return fail("the gateway cannot take over --{}", flag);
   }
+  if (!line_.negates_switches && TRY(Flags::read(moved_to_port(command, 0, library), "", library))
+                                     .enabled(ssl_refresh)
+                                     .value_or(false))
+    return fail("the gateway cannot take over {}: remove it from --config", ssl_refresh);
   const std::uint16_t port =
       TRY(at("--port", parse_port(flags.text("port").value_or(std::string(line_.default_port)))));
   ListenConfig config{.host = flags.text("host").value_or(std::string(line_.default_host)),
@@ -49,17 +60,28 @@ Result<ListenConfig> PythonEngine::listen_config(const Command& command, Library
                       .certificate_file = flags.text("ssl-certfile").value_or(""),
                       .private_key_file = flags.text("ssl-keyfile").value_or("")};
   if (config.keys.empty() && !line_.key_variable.empty()) {
-    const std::string key = command.variable(line_.key_variable).value_or("");
-    if (!key.empty()) config.keys.push_back(key);
+    if (const auto key = command.variable(line_.key_variable)) config.keys.push_back(*key);
   }
+  config.asks_for_keys = !config.keys.empty() || flags.is_empty_list("api-key");
+  std::erase(config.keys, "");  // The engine ignores it, and here it would let anyone in.
   if (!config.keys.empty() && !line_.admin_key_flag.empty())
-    std::ranges::move(flags.list(line_.admin_key_flag), std::back_inserter(config.keys));
+    std::ranges::copy_if(flags.list(line_.admin_key_flag), std::back_inserter(config.keys),
+                         [](const std::string& key) { return !key.empty(); });
   return config;
 }
 
-Command PythonEngine::moved_to_port(Command command, std::uint16_t port) const {
-  for (const std::string_view flag : {"ssl-certfile", "ssl-keyfile"})
-    remove_flag(command, "", flag);
+Command PythonEngine::moved_to_port(Command command, std::uint16_t port, Library& library) const {
+  constexpr std::array tls_files{"ssl-certfile", "ssl-keyfile"};
+  for (const std::string_view flag : tls_files) remove_flag(command, "", flag);
+  remove_flag(command, "", ssl_refresh, /*has_a_value=*/false);
+  // What is left is in --config, which the command line overrides. An empty name is no file.
+  if (Result<Flags> left = Flags::read(command, "", library)) {
+    for (const std::string_view flag : tls_files) {
+      if (left->text(flag)) command.arguments.push_back(fmt::format("--{}=", flag));
+    }
+    if (line_.negates_switches && left->enabled(ssl_refresh).value_or(false))
+      set_flag(command, "", fmt::format("no-{}", ssl_refresh));
+  }
   set_flag(command, "", "host", "127.0.0.1");
   set_flag(command, "", "port", std::to_string(port));
   return command;

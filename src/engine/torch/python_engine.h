@@ -32,7 +32,7 @@ class PythonEngine : public Engine {
   Result<Command> with_flag(Command command, const std::string& flag,
                             const std::string& value) const override;
   Result<ListenConfig> listen_config(const Command& command, Library& library) const override;
-  Command moved_to_port(Command command, std::uint16_t port) const override;
+  Command moved_to_port(Command command, std::uint16_t port, Library& library) const override;
 
  protected:
   void set_number(Command& command, std::string_view flag, std::uint64_t value) const;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/quantity.h"
+#include "base/text.h"
 #include "engine/registry.h"
 #include "gateway/telemetry/log.h"
 #include "gateway/upstream/discovery.h"
@@ -77,6 +78,10 @@ class HealthCheck {
   Task<> try_to_open() {
     const Discovered<> found = co_await discover(model_.options(), backend_.upstream, waiter_);
     if (!found) {
+      if (const std::string& failure = backend_.upstream.tls_failure(); !failure.empty()) {
+        report_tls_failure(failure);
+        co_return;
+      }
       if (!backend_.was_ready && !found.error().advice.empty()) report_fatal(found.error().advice);
       if (!backend_.hung_since && backend_.state != silent_state) close(found.error().state);
       co_return;
@@ -100,9 +105,25 @@ class HealthCheck {
     if (gateway_.budget.backends().size() == 1) {
       gateway_.outcome = fail("{}", advice);
       gateway_.stopping = true;
-    } else if (std::exchange(advice_, advice) != advice) {
-      log_warning(advice);
+    } else {
+      warn_once(advice);
     }
+  }
+
+  void warn_once(const std::string& advice) {
+    if (std::exchange(advice_, advice) != advice) log_warning(advice);
+  }
+
+  void report_tls_failure(const std::string& failure) {
+    const bool is_of_issuer = contains(failure, "issuer") || contains(failure, "self");
+    const std::string advice = fmt::format("{}: {}{}", backend_.upstream.url().to_string(), failure,
+                                           is_of_issuer ? "; name its CA with --upstream-ca" : "");
+    if (backend_.was_ready) {
+      warn_once(advice);
+    } else {
+      report_fatal(advice);
+    }
+    if (!backend_.hung_since) close("TLS to the engine fails");
   }
 
   [[nodiscard]] Duration stall_timeout() const {
@@ -146,6 +167,7 @@ class HealthCheck {
     backend_.is_new = false;
     backend_.state = "the engine is ready";
     backend_.hung_since.reset();
+    advice_.clear();
     last_answer_ = opened_ = Clock::now();
     log_info(fmt::format(
         "{}ready: a pool of {} tokens, {} in one request, {} sequences at once, in {}", label(),

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "engine/protocol.h"
+#include "model/hub/library.h"
 #include "platform/host/files.h"
 
 namespace oomless::measure {
@@ -10,11 +11,16 @@ namespace {
 
 constexpr Bytes longest_log = mebibytes(256);
 
+engine::Command on_port(const engine::Command& command, std::uint16_t port) {
+  hub::Library library(command.hub_environment());
+  return command.engine->moved_to_port(command, port, library);
+}
+
 }  // namespace
 
 EngineProcess::EngineProcess(const engine::Command& command, net::Url url, std::string key,
                              std::string log, engine::PostMortemFactory start_post_mortem)
-    : command_(command.engine->moved_to_port(command, url.address.port)),
+    : command_(on_port(command, url.address.port)),
       upstream_(std::move(url), std::move(key)),
       log_(std::move(log)),
       start_post_mortem_(std::move(start_post_mortem)) {}

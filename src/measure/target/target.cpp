@@ -25,6 +25,7 @@ std::optional<std::uint64_t> positive(std::string_view object, std::string_view 
 
 Result<> Target::identify(envelope::Setup& setup) {
   const net::Io<net::Upstream::Reply> listing = upstream.call("/v1/models", "", query_timeout);
+  if (!listing && !upstream.tls_failure().empty()) return fail("{}", upstream.tls_failure());
   if (!listing) return fail("it does not answer");
   if (listing->status == 401 || listing->status == 403)
     return fail("it wants a key that it accepts: give --api-key");

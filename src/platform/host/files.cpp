@@ -96,13 +96,15 @@ Result<std::string> read_standard_input(Bytes limit) {
   return at("standard input", read_to_end(File(STDIN_FILENO), limit));
 }
 
-Result<std::vector<std::string>> read_keys(const std::string& path) {
+Result<std::vector<KeyLine>> read_keys(const std::string& path) {
   const std::string text = TRY(read_text(path));
-  std::vector<std::string> keys;
-  for (const std::string_view line : split(text, '\n')) {
-    if (printable(trim(line)) != trim(line))
-      return fail("{}: it is not UTF-8 text", printable(path));
-    if (!trim(line).empty() && !trim(line).starts_with('#')) keys.emplace_back(trim(line));
+  std::vector<KeyLine> keys;
+  for (const std::string_view untrimmed : split(text, '\n')) {
+    const std::string_view line = trim(untrimmed);
+    if (line.empty() || line.starts_with('#')) continue;
+    const std::string_view key = trim(line.substr(0, std::min(line.find(" #"), line.find("\t#"))));
+    if (printable(key) != key) return fail("{}: it is not UTF-8 text", printable(path));
+    keys.push_back({std::string(key), std::string(printable(line) == line ? line : key)});
   }
   if (keys.empty()) return fail("{}: it holds no key", printable(path));
   return keys;

@@ -19,8 +19,13 @@ namespace oomless::host {
 [[nodiscard]] Result<std::string> read_text(const std::string& path, Bytes limit = mebibytes(1));
 [[nodiscard]] Result<std::string> read_standard_input(Bytes limit);
 
-/// The keys in a file, one a line.
-[[nodiscard]] Result<std::vector<std::string>> read_keys(const std::string& path);
+struct KeyLine {
+  std::string key;
+  std::string with_comment;  ///< All of the line, which some engines take for the key.
+};
+
+/// The keys in a file, one a line. A `#` starts a comment, unless it is inside a word.
+[[nodiscard]] Result<std::vector<KeyLine>> read_keys(const std::string& path);
 
 using Take = std::function<Result<>(std::string_view piece)>;
 

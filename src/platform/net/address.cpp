@@ -52,20 +52,23 @@ Result<Url> parse_url(std::string_view text) {
   std::string_view rest = trim(text);
   // The text is not repeated here, since it holds a password.
   if (contains(rest, "@")) return fail("a URL with a user name or password is not supported");
+  bool is_https = false;
   if (const std::size_t end = rest.find("://"); end != std::string_view::npos) {
-    if (!equal_ignoring_case(rest.substr(0, end), "http")) {
-      return fail("{}: only http:// is supported here", in_quotes(text));
+    is_https = equal_ignoring_case(rest.substr(0, end), "https");
+    if (!is_https && !equal_ignoring_case(rest.substr(0, end), "http")) {
+      return fail("{}: only http:// and https:// are supported", in_quotes(text));
     }
     rest.remove_prefix(end + 3);
   }
   const std::size_t slash = std::min(rest.find('/'), rest.size());
-  const std::optional<Address> address = host_and_port(rest.substr(0, slash), http_port);
+  const std::optional<Address> address =
+      host_and_port(rest.substr(0, slash), is_https ? https_port : http_port);
   std::string_view path = rest.substr(slash);
   while (path.ends_with('/')) path.remove_suffix(1);
   if (!address || path.find_first_of("?# ") != std::string_view::npos || printable(path) != path) {
     return fail("{} is not a base URL; write it like http://127.0.0.1:8080", in_quotes(text));
   }
-  return Url{*address, std::string(path)};
+  return Url{*address, std::string(path), is_https ? TRY(trust_system()) : TlsContext()};
 }
 
 }  // namespace oomless::net

@@ -5,8 +5,11 @@
 #include <string_view>
 
 #include "base/error.h"
+#include "platform/net/tls.h"
 
 namespace oomless::net {
+
+inline constexpr std::uint16_t https_port = 443;
 
 /// A host and port, or the path of a Unix socket.
 struct Address {
@@ -23,14 +26,17 @@ struct Address {
 struct Url {
   Address address;
   std::string path;  ///< Empty, or starting with a slash; never ending with one.
+  TlsContext tls;    ///< For `https://`: whose certificates are trusted.
 
-  [[nodiscard]] std::string to_string() const { return "http://" + address.to_string() + path; }
+  [[nodiscard]] std::string to_string() const {
+    return (tls ? "https://" : "http://") + address.to_string() + path;
+  }
 };
 
 /// Reads `HOST:PORT`, `[IPV6]:PORT`, `:PORT` (every interface), `PORT` (loopback) or `PATH.sock`.
 [[nodiscard]] Result<Address> parse_address(std::string_view text);
 
-/// Reads `http://HOST[:PORT][/PATH]`. The scheme may be left out.
+/// Reads `http[s]://HOST[:PORT][/PATH]`. The scheme may be left out. HTTPS trusts the system's CAs.
 [[nodiscard]] Result<Url> parse_url(std::string_view text);
 
 }  // namespace oomless::net

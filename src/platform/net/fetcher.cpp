@@ -5,9 +5,9 @@
 
 #include <curl/curl.h>
 #include <dlfcn.h>
-#include <unistd.h>
 
 #include "base/text.h"
+#include "platform/net/tls.h"
 
 namespace oomless::net {
 namespace {
@@ -38,15 +38,6 @@ struct Curl {
 const Curl& curl() {
   static const Curl loaded;
   return loaded;
-}
-
-/// The portable build's libcurl knows only where its own distribution keeps them.
-const char* system_certificates() {
-  for (const char* file : {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
-                           "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}) {
-    if (access(file, R_OK) == 0) return file;
-  }
-  return nullptr;
 }
 
 struct Transfer {

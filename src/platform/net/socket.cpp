@@ -9,6 +9,7 @@
 #include <netinet/tcp.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
+#include <openssl/x509v3.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -117,6 +118,31 @@ void remove_if_abandoned(const Address& address, Endpoint& endpoint) {
   close(probe);
 }
 
+/// An address is matched as one, and is not sent as the server's name.
+bool expect_host(SSL* tls, std::string host) {
+  X509_VERIFY_PARAM* const checks = SSL_get0_param(tls);
+  if (X509_VERIFY_PARAM_set1_ip_asc(checks, host.substr(0, host.find('%')).c_str()) == 1)
+    return true;
+  if (host.ends_with('.')) host.pop_back();
+  X509_VERIFY_PARAM_set_hostflags(checks, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
+  return !host.empty() && X509_VERIFY_PARAM_set1_host(checks, host.data(), host.size()) == 1 &&
+         SSL_ctrl(tls, SSL_CTRL_SET_TLSEXT_HOSTNAME, TLSEXT_NAMETYPE_host_name, host.data()) == 1;
+}
+
+/// Empty where the handshake only has to wait, or the connection was lost.
+std::string handshake_failure(const SSL* tls, int status) {
+  if (SSL_get_error(tls, status) != SSL_ERROR_SSL) return "";
+  if (const long verdict = SSL_get_verify_result(tls); verdict != X509_V_OK)
+    return fmt::format("its certificate is not trusted: {}",
+                       X509_verify_cert_error_string(verdict));
+  const int code = ERR_GET_REASON(ERR_peek_error());
+  if (code == SSL_R_UNEXPECTED_EOF_WHILE_READING) return "";
+  if (code == SSL_R_WRONG_VERSION_NUMBER || code == SSL_R_PACKET_LENGTH_TOO_LONG)
+    return "it does not speak TLS: try http://";
+  const char* const reason = ERR_reason_error_string(ERR_peek_error());
+  return fmt::format("the TLS handshake failed: {}", reason != nullptr ? reason : "unknown error");
+}
+
 }  // namespace
 
 Task<Io<Socket>> Socket::connect(Waiter& waiter, Address address, Instant deadline) {
@@ -134,6 +160,24 @@ Task<Io<Socket>> Socket::connect(Waiter& waiter, Address address, Instant deadli
     if (!slept) co_return fault(slept.error());
   }
   co_return std::move(socket);
+}
+
+Task<Io<>> Socket::start_tls(Waiter& waiter, TlsContext trust, std::string host, Instant deadline,
+                             std::string& failure) {
+  State& state = *state_;
+  state.tls.reset(SSL_new(trust.get()));
+  SSL* const tls = state.tls.get();
+  if (tls == nullptr || SSL_set_fd(tls, state.fd) != 1 || !expect_host(tls, std::move(host)))
+    co_return fault(Fault::closed);
+  while (true) {
+    ERR_clear_error();
+    const int status = SSL_connect(tls);
+    if (status == 1) co_return Io<>();
+    failure = handshake_failure(tls, status);
+    if (!state.tls_result(waiter, status, 0)) co_return fault(Fault::closed);
+    const Io<> slept = co_await waiter.sleep(deadline);
+    if (!slept) co_return slept;
+  }
 }
 
 Socket::Socket(Loop& loop, int fd) : state_(std::make_unique<State>(loop, fd)) {}
@@ -181,6 +225,7 @@ Io<std::size_t> Socket::write_some(Waiter& waiter, std::string_view first,
 }
 
 void Socket::set_low_water(std::size_t bytes) {
+  if (state_->tls) return;  // Part of what is waited for may lie in OpenSSL's buffer already.
   const int mark = static_cast<int>(std::clamp<std::size_t>(bytes, 1, INT16_MAX));
   const int before = std::exchange(state_->low_water, mark);
   if (mark != before) set_option(state_->fd, SOL_SOCKET, SO_RCVLOWAT, mark);

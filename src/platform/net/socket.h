@@ -22,6 +22,11 @@ class Socket {
   /// `address` is numeric: see `resolve`.
   static Task<Io<Socket>> connect(Waiter& waiter, Address address, Instant deadline);
 
+  /// Shakes hands as the client of `host`, whose name the certificate must bear. Where TLS itself
+  /// fails, and not the connection, `failure` says why.
+  Task<Io<>> start_tls(Waiter& waiter, TlsContext trust, std::string host, Instant deadline,
+                       std::string& failure);
+
   Socket(Socket&& other) noexcept;
   Socket& operator=(Socket&&) = delete;
   ~Socket();

@@ -1,8 +1,11 @@
 #include "platform/net/tls.h"
 
+#include <cstdlib>
+
 #include <openssl/err.h>
 #include <openssl/pem.h>
 #include <openssl/ssl.h>
+#include <unistd.h>
 
 namespace oomless::net {
 namespace {
@@ -48,22 +51,74 @@ bool use_key(SSL_CTX* context, const std::string& text) {
          SSL_CTX_check_private_key(context) == 1;
 }
 
-}  // namespace
-
-Result<TlsContext> load_tls(const PemFile& certificate, const PemFile& key) {
-  TRY(check_whole(certificate));
-  TRY(check_whole(key));
-  TlsContext context(SSL_CTX_new(TLS_server_method()), SSL_CTX_free);
+Result<TlsContext> new_context(const SSL_METHOD* method) {
+  TlsContext context(SSL_CTX_new(method), SSL_CTX_free);
   if (!context) return fail("cannot set up TLS: {}", first_openssl_error());
   SSL_CTX_set_min_proto_version(context.get(), TLS1_2_VERSION);
   SSL_CTX_set_options(context.get(), SSL_OP_NO_RENEGOTIATION);
   SSL_CTX_set_mode(context.get(), SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_RELEASE_BUFFERS |
                                       SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
+  return context;
+}
+
+Result<TlsContext> new_client_context() {
+  TlsContext context = TRY(new_context(TLS_client_method()));
+  SSL_CTX_set_verify(context.get(), SSL_VERIFY_PEER, nullptr);
+  // As with curl, what is trusted need not be a root.
+  X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context.get()), X509_V_FLAG_PARTIAL_CHAIN);
+  return context;
+}
+
+Result<TlsContext> load_system_trust() {
+  TlsContext context = TRY(new_client_context());
+  SSL_CTX_set_default_verify_paths(context.get());
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): options are read before there is a thread.
+  const bool is_named = std::getenv("SSL_CERT_FILE") != nullptr;
+  if (const char* const file = system_certificates(); file != nullptr && !is_named)
+    SSL_CTX_load_verify_locations(context.get(), file, nullptr);
+  ERR_clear_error();
+  return context;
+}
+
+}  // namespace
+
+Result<TlsContext> load_tls(const PemFile& certificate, const PemFile& key) {
+  TRY(check_whole(certificate));
+  TRY(check_whole(key));
+  TlsContext context = TRY(new_context(TLS_server_method()));
   if (!use_chain(context.get(), certificate.text))
     return fail("{}: cannot load the TLS certificate: {}", certificate.name, first_openssl_error());
   if (!use_key(context.get(), key.text))
     return fail("{}: cannot load the TLS key: {}", key.name, first_openssl_error());
   return context;
+}
+
+Result<TlsContext> trust_only(const PemFile& authorities) {
+  TRY(check_whole(authorities));
+  TlsContext context = TRY(new_client_context());
+  const std::string& text = authorities.text;
+  const Owned<BIO> source(BIO_new_mem_buf(text.data(), static_cast<int>(text.size())));
+  bool has_any = false;
+  while (const Owned<X509> next{PEM_read_bio_X509_AUX(source.get(), nullptr, nullptr, nullptr)})
+    has_any |= X509_STORE_add_cert(SSL_CTX_get_cert_store(context.get()), next.get()) == 1;
+  if (ERR_GET_REASON(ERR_peek_last_error()) != PEM_R_NO_START_LINE)
+    return fail("{}: cannot load the CA certificate: {}", authorities.name, first_openssl_error());
+  ERR_clear_error();
+  if (!has_any) return fail("{}: it holds no certificate in PEM format", authorities.name);
+  return context;
+}
+
+Result<TlsContext> trust_system() {
+  static const Result<TlsContext> shared = load_system_trust();
+  return shared;
+}
+
+const char* system_certificates() {
+  for (const char* file : {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
+                           "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}) {
+    if (access(file, R_OK) == 0) return file;
+  }
+  return nullptr;
 }
 
 }  // namespace oomless::net

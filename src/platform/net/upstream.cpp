@@ -10,12 +10,16 @@ Task<> finish(Task<Io<Upstream::Reply>> call, Io<Upstream::Reply>& reply, Loop& 
   loop.stop();
 }
 
+std::string host_header(const Url& url) {
+  if (url.address.is_unix_socket()) return "localhost";
+  const std::string whole = url.address.to_string();
+  return url.tls && url.address.port == https_port ? whole.substr(0, whole.rfind(':')) : whole;
+}
+
 }  // namespace
 
 Upstream::Upstream(Url url, std::string key)
-    : url_(std::move(url)),
-      key_(std::move(key)),
-      host_(url_.address.is_unix_socket() ? "localhost" : url_.address.to_string()) {}
+    : url_(std::move(url)), key_(std::move(key)), host_(host_header(url_)) {}
 
 Task<Io<Socket>> Upstream::connect(Waiter& waiter, Instant deadline) {
   deadline = std::min(deadline, Clock::now() + connect_timeout);
@@ -23,13 +27,22 @@ Task<Io<Socket>> Upstream::connect(Waiter& waiter, Instant deadline) {
                                                                : reachable_host_};
   if (hosts.front().empty()) hosts = co_await resolve(waiter, url_.address.host, deadline);
   Fault last = Fault::closed;
+  std::string failure;
   for (const std::string& host : hosts) {
     const Address address{host, url_.address.port};
     Io<Socket> socket = co_await Socket::connect(waiter, address, deadline);
-    if (socket) reachable_host_ = host;
-    if (socket || socket.error() == Fault::interrupted) co_return std::move(socket);
-    last = socket.error();
+    Io<> opened = socket ? Io<>() : fault(socket.error());
+    if (opened && url_.tls)
+      opened = co_await socket->start_tls(waiter, url_.tls, url_.address.host, deadline, failure);
+    if (opened) {
+      reachable_host_ = host;
+      tls_failure_.clear();
+      co_return std::move(socket);
+    }
+    last = opened.error();
+    if (last == Fault::interrupted) co_return fault(last);
   }
+  tls_failure_ = std::move(failure);
   reachable_host_.clear();
   co_return fault(last);
 }

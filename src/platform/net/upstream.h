@@ -28,6 +28,9 @@ class Upstream {
 
   Task<Io<Socket>> connect(Waiter& waiter, Instant deadline);
 
+  /// Why the last connection failed, if TLS was the cause. Otherwise empty.
+  [[nodiscard]] const std::string& tls_failure() const { return tls_failure_; }
+
   /// A connection that has carried a whole reply, and is too fresh for the engine to have closed.
   [[nodiscard]] std::optional<Socket> take_idle();
   void keep_idle(Socket socket);
@@ -59,6 +62,7 @@ class Upstream {
   Url url_;
   std::string key_;
   std::string host_;
+  std::string tls_failure_;
   std::string reachable_host_;  ///< The numeric address that last took a connection.
   std::deque<Idle> idle_;       ///< The oldest first.
 };
