@@ -85,9 +85,28 @@ Task<Io<Upstream::Reply>> Upstream::call(Waiter& waiter, std::string_view target
                                          std::string_view body, Instant deadline) {
   Io<Socket> socket = co_await connect(waiter, deadline);
   if (!socket) co_return fault(socket.error());
-  Connection engine(std::move(*socket), waiter);
+  co_return co_await call_on(std::move(*socket), waiter, target, body, deadline,
+                             /*keep_alive=*/false);
+}
 
-  const std::string head = own_head(target, body);
+Task<Io<Upstream::Reply>> Upstream::call_kept_alive(Waiter& waiter, std::string_view target,
+                                                    std::string_view body, Instant deadline) {
+  if (std::optional<Socket> idle = take_idle()) {
+    Io<Reply> reply =
+        co_await call_on(std::move(*idle), waiter, target, body, deadline, /*keep_alive=*/true);
+    if (reply || reply.error() != Fault::closed) co_return reply;
+  }
+  Io<Socket> socket = co_await connect(waiter, deadline);
+  if (!socket) co_return fault(socket.error());
+  co_return co_await call_on(std::move(*socket), waiter, target, body, deadline,
+                             /*keep_alive=*/true);
+}
+
+Task<Io<Upstream::Reply>> Upstream::call_on(Socket socket, Waiter& waiter, std::string_view target,
+                                            std::string_view body, Instant deadline,
+                                            bool keep_alive) {
+  Connection engine(std::move(socket), waiter);
+  const std::string head = own_head(target, body, keep_alive);
   const Io<> sent = co_await engine.write(head, body, deadline - Clock::now());
   if (!sent) co_return fault(sent.error());
 
@@ -95,6 +114,8 @@ Task<Io<Upstream::Reply>> Upstream::call(Waiter& waiter, std::string_view target
   if (!reply) co_return fault(reply.error());
   Io<std::string> content = co_await engine.read_body(max_reply, deadline);
   if (!content) co_return fault(content.error());
+  if (keep_alive && reply->keep_alive && !engine.has_input())
+    keep_idle(std::move(engine).release());
   co_return Reply{reply->status, std::move(*content)};
 }
 
@@ -108,12 +129,12 @@ Io<Upstream::Reply> Upstream::call(std::string_view target, std::string_view bod
   return reply;
 }
 
-std::string Upstream::own_head(std::string_view target, std::string_view body) const {
+std::string Upstream::own_head(std::string_view target, std::string_view body,
+                               bool keep_alive) const {
   Headers headers;
   if (!key_.empty()) headers.push_back({"Authorization", "Bearer " + key_});
   if (!body.empty()) headers.push_back({"Content-Type", "application/json"});
-  return format_head(body.empty() ? "GET" : "POST", target, headers, body.size(),
-                     /*keep_alive=*/false);
+  return format_head(body.empty() ? "GET" : "POST", target, headers, body.size(), keep_alive);
 }
 
 }  // namespace oomless::net

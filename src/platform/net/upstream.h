@@ -50,14 +50,23 @@ class Upstream {
   /// The same outside any loop. It blocks.
   [[nodiscard]] Io<Reply> call(std::string_view target, std::string_view body, Duration timeout);
 
+  /// A call on an idle connection if there is one, which is idle again afterwards. It is repeated
+  /// if the engine has closed that connection, so it must change nothing there.
+  Task<Io<Reply>> call_kept_alive(Waiter& waiter, std::string_view target, std::string_view body,
+                                  Instant deadline);
+
   /// What `call` sends.
-  [[nodiscard]] std::string own_head(std::string_view target, std::string_view body) const;
+  [[nodiscard]] std::string own_head(std::string_view target, std::string_view body,
+                                     bool keep_alive = false) const;
 
  private:
   struct Idle {
     Socket socket;
     Instant since;
   };
+
+  Task<Io<Reply>> call_on(Socket socket, Waiter& waiter, std::string_view target,
+                          std::string_view body, Instant deadline, bool keep_alive);
 
   Url url_;
   std::string key_;
