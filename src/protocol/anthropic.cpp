@@ -10,8 +10,17 @@ namespace {
 
 constexpr auto routes = std::to_array<Route>({{"/v1/messages", &messages}});
 
-constexpr auto reply_fields =
-    std::to_array<ReplyField>({{"message_stop", ReplyField::Role::last_type}});
+/// A stream reports the size of its prompt only at its start.
+std::optional<Usage> read_message_usage(std::string_view message, std::string_view /*object*/) {
+  const std::optional<Usage> usage = read_token_counts(json::member(message, "usage"));
+  return usage ? std::optional(Usage{.prompt = usage->prompt}) : std::nullopt;
+}
+
+constexpr auto reply_fields = std::to_array<ReplyField>({
+    {"message", ReplyField::Role::final_usage, read_message_usage},
+    {"message_start", ReplyField::Role::usage_type},
+    {"message_stop", ReplyField::Role::last_type},
+});
 
 Result<> read_output(const RequestRules& rules, Request& request) {
   TRY(read_limit("max_tokens", /*first_wins=*/false, request));

@@ -40,6 +40,8 @@ ReplyParser::ReplyParser(std::span<const ReplyField> extensions) {
       if (field.read_usage != nullptr) usage_fields_.push_back(field);
       if (field.role == Role::last_type) {
         last_types_.push_back(field.name);
+      } else if (field.role == Role::usage_type) {
+        usage_types_.push_back(field.name);
       } else if (field.role != Role::final_usage) {
         event_fields_.push_back(field);
       }
@@ -58,7 +60,10 @@ void ReplyParser::classify(Event& event) const {
     const std::string_view value = items.value();
     if (value == "null") continue;
     if (name == "error") event.type = Event::Type::error;
-    if (name == "type") event.is_last = std::ranges::count(last_types_, unquoted(value)) > 0;
+    if (name == "type") {
+      event.is_last = std::ranges::count(last_types_, unquoted(value)) > 0;
+      has_usage |= std::ranges::count(usage_types_, unquoted(value)) > 0;
+    }
     const auto field = std::ranges::find(event_fields_, name, &ReplyField::name);
     if (field == event_fields_.end()) continue;
     if (field->role == Role::progress) event.type = Event::Type::progress;

@@ -37,8 +37,9 @@ struct ReplyField {
     progress,        ///< It makes its event one of progress.
     last_if_true,    ///< `true` makes its event the last.
     last_type,       ///< `name` is not a member, but the `type` of a last event.
+    usage_type,      ///< The same for an earlier event that has some of the usage.
     usage,           ///< It gives the usage.
-    final_usage,     ///< The same, but only in a last event or a whole reply.
+    final_usage,     ///< The same, but only in events of those types or in a whole reply.
     fallback_usage,  ///< The same, where no other member does.
   };
   std::string_view name;
@@ -76,6 +77,7 @@ class ReplyParser {
   std::vector<ReplyField> event_fields_;  ///< Those that every event is searched for.
   std::vector<ReplyField> usage_fields_;
   std::vector<std::string_view> last_types_;
+  std::vector<std::string_view> usage_types_;
 };
 
 /// The HTTP status that an error event stands for.

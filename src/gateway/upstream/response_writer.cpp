@@ -39,7 +39,11 @@ HttpResult<> ResponseWriter::take(const Event& event) {
   }
   if (mode_.endpoint != nullptr) progress_ = Progress::decoding;
   ++events_.value;
-  if (event.usage) usage_ = event.usage;
+  if (event.usage) {  // A stream may report its prompt at the start, and its output at the end.
+    const Tokens earlier = usage_ ? usage_->prompt : Tokens{};
+    usage_ = event.usage;
+    if (usage_->prompt == Tokens{}) usage_->prompt = earlier;
+  }
   if (!splicer_) return add(event.data, event.text);
   const std::string data = splicer_->take(event);
   return data.empty() ? HttpResult<>() : add(data, {});

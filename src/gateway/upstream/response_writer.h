@@ -55,7 +55,9 @@ class ResponseWriter {
   // Of the latest stream.
   [[nodiscard]] bool is_whole() const { return is_whole_; }
   [[nodiscard]] const std::optional<protocol::Usage>& usage() const { return usage_; }
-  [[nodiscard]] Tokens output() const { return usage_ ? usage_->output : events_; }
+  [[nodiscard]] Tokens output() const {
+    return usage_ && (is_whole_ || usage_->output > Tokens{}) ? usage_->output : events_;
+  }
 
  private:
   [[nodiscard]] HttpResult<> add(std::string_view data, std::string_view text);
