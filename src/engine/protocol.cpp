@@ -61,6 +61,10 @@ std::vector<std::string> EngineProtocol::assumptions(const Reported& reported,
   return notes;
 }
 
+std::optional<TemplateOverhead> EngineProtocol::template_overhead(ServerReplies& /*server*/) const {
+  return std::nullopt;
+}
+
 std::optional<TokenCounting> EngineProtocol::token_counting(
     const protocol::Request& /*request*/) const {
   return std::nullopt;

@@ -52,6 +52,30 @@ TEST(TokenCost, APromptThatIsNotCountedMayFillTheEnginesOwnWindow) {
   EXPECT_EQ(token_cost(limits, {chat}, {&bound, 1}).value().demand.need, Tokens{1000});
 }
 
+TEST(TokenCost, ACloseBoundRefusesNothingAndChangesNoLimit) {
+  Random rng(2);
+  const auto perhaps = [&](std::uint64_t most) {
+    return rng.one_in(2) ? std::nullopt : std::optional(Tokens{rng.between(1, most)});
+  };
+  int compared = 0;
+  for (int round = 0; round < 5000; ++round) {
+    const EffectiveLimits limits =
+        four_slots({.overrides = {.max_context = perhaps(1500)}, .max_output = perhaps(600)},
+                   {.pool = perhaps(3000), .default_limit = perhaps(300)});
+    const Request request{.endpoint = chat, .limit = perhaps(1200), .choices = rng.between(1, 2)};
+    const Tokens prompt{rng.between(1, 900)};
+    const PromptSize bound{prompt + Tokens{rng.between(0, 300)}, PromptSize::Is::close_bound};
+    if (!can_stand_in(limits, request, bound.tokens)) continue;
+    ++compared;
+    const TokenCost exact = token_cost(limits, request, {{{prompt}}}).value();
+    const TokenCost bounded = token_cost(limits, request, {&bound, 1}).value();
+    ASSERT_EQ(bounded.limit, exact.limit);
+    ASSERT_GE(bounded.demand.need, exact.demand.need);
+    ASSERT_EQ(std::min(bounded.most_output, limits.window - prompt), exact.most_output);
+  }
+  EXPECT_GT(compared, 1000);
+}
+
 TEST(TokenCost, LogprobsCostTheSameAfterAnyBound) {
   const EffectiveLimits limits = four_slots({});
   for (const std::uint64_t size : {10U, 5000U}) {

@@ -17,10 +17,10 @@ std::optional<Tokens> count_listed_tokens(std::string_view reply) {
   return count;
 }
 
-constexpr Tokenizer server_tokenizer{template_route, prompt_field, tokenize_call,
-                                     count_listed_tokens};
-
 }  // namespace
+
+constinit const Tokenizer server_tokenizer{template_route, prompt_field, tokenize_call,
+                                           count_listed_tokens};
 
 std::optional<TokenCounting> counting_for(const protocol::Request& request) {
   namespace anthropic = protocol::anthropic;

@@ -12,6 +12,8 @@ namespace oomless::engine::llama_cpp {
 inline constexpr std::string_view template_route = "/apply-template";
 inline constexpr std::string_view prompt_field = "prompt";
 
+extern const Tokenizer server_tokenizer;
+
 /// A request that overflows the shared pool fails the others too, so each is counted.
 [[nodiscard]] std::optional<TokenCounting> counting_for(const protocol::Request& request);
 

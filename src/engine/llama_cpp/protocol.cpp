@@ -7,6 +7,7 @@
 #include "engine/llama_cpp/counting.h"
 #include "engine/llama_cpp/native_api.h"
 #include "engine/llama_cpp/serving.h"
+#include "engine/llama_cpp/template_overhead.h"
 #include "protocol/openai/api.h"
 
 namespace oomless::engine::llama_cpp {
@@ -176,6 +177,10 @@ class ServerProtocol final : public EngineProtocol {
 
   std::optional<TokenCounting> token_counting(const Request& request) const override {
     return counting_for(request);
+  }
+
+  std::optional<TemplateOverhead> template_overhead(ServerReplies& server) const override {
+    return measure_template(server);
   }
 
   /// One token replaces what the slot holds.

@@ -8,6 +8,18 @@
 
 namespace oomless::engine {
 
+/// A byte is at most one token, but Unicode normalisation can first double the bytes beyond ASCII.
+[[nodiscard]] Tokens most_tokens_in(std::string_view text);
+
+/// The most that a chat template adds to the text that it is given, as measured on the engine.
+struct TemplateOverhead {
+  Tokens base;        ///< To a request without tools. It has any default system prompt.
+  Tokens each_part;   ///< To a message, a content block or a tool call.
+  Tokens each_value;  ///< To an argument of a tool call.
+
+  bool operator==(const TemplateOverhead&) const = default;
+};
+
 /// Counts prompts one at a time, for an engine that cannot count a whole request.
 struct Tokenizer {
   /// The route that renders a chat request, and the member of its reply that has the prompt.

@@ -55,8 +55,9 @@ Task<HttpResult<>> RequestHandler::generate(const Demand& demand) {
 }
 
 HttpResult<> RequestHandler::set_cost(std::span<const PromptSize> sizes) {
-  const bool is_counted = sizes.front().is == PromptSize::Is::exact;
-  if (is_counted) {
+  counted_ = sizes.front();
+  const bool is_counted = counted_.is != PromptSize::Is::at_most;
+  if (counted_.is == PromptSize::Is::exact) {
     Tokens& prompt = exchange_.record().prompt.emplace();
     for (const PromptSize& size : sizes) prompt += size.tokens;
   }
@@ -130,12 +131,13 @@ Task<HttpResult<>> RequestHandler::run_speculatively() {
 Task<HttpResult<>> RequestHandler::run_in_leases() {
   protocol::openai::Splicer& splicer =
       response_->splice(request_, backend_.protocol().splice_extension());
-  const Tokens most = cost_.demand.need - cost_.demand.prompt;
+  Tokens most = cost_.most_output;
   Demand rest = cost_.demand;
   std::string body;
   for (Request request = request_;;) {
     const Tokens lease = ticket_->placement().reserved - rest.prompt;
     HttpResult<> step = co_await send(request, lease, /*may_go_on=*/true);
+    most = std::min(most, backend_.limits.window - splicer.usage().prompt);
     if (!step || !splicer.was_cut() || response_->output() < lease ||
         splicer.usage().output >= most)
       co_return step;
@@ -176,6 +178,7 @@ HttpResult<> RequestHandler::finish() {
     record.prompt = splicer->usage().prompt;
     record.output = splicer->usage().output;
   }
+  if (cells) note_prompt_size(backend_, counted_, *record.prompt);
   ticket_->note_output(response_->output());
   ticket_->note_finished(cells, Clock::now());
   return response_->finish();

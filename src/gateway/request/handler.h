@@ -44,6 +44,7 @@ class RequestHandler {
   Backend& backend_ = context_.backend;
   Exchange& exchange_ = context_.exchange;
   const protocol::Request& request_;
+  PromptSize counted_;  ///< The first prompt, as the client sent it.
   TokenCost cost_;
   bool is_single_ = request_.choices == 1 && request_.prompts.size() <= 1;
   std::optional<Tokens> speculative_limit_;  ///< Of a first try that can be begun again.

@@ -36,6 +36,10 @@ Tokens engine_limit(const EffectiveLimits& limits, const Request& request) {
   return std::max(request.limit.value_or(usual), Tokens{1});
 }
 
+Tokens capped_limit(const EffectiveLimits& limits, const Request& request) {
+  return std::min(engine_limit(limits, request), limits.max_output.value_or(Tokens::max()));
+}
+
 /// Whether each slot has a whole window to itself, which the engine keeps it to.
 bool slots_are_apart(const EffectiveLimits& limits) {
   return limits.engine_enforces_window &&
@@ -65,7 +69,7 @@ TokenCost cost_by_bound(const EffectiveLimits& limits, const Request& request,
 HttpResult<TokenCost> cost_in_pool(const EffectiveLimits& limits, const Request& request,
                                    std::span<const PromptSize> prompts) {
   const Tokens pool = limits.capacity.pool;
-  Tokens limit = std::min(engine_limit(limits, request), limits.max_output.value_or(Tokens::max()));
+  Tokens limit = capped_limit(limits, request);
   Tokens longest;
   Tokens all_prompts;
   for (const PromptSize& prompt : prompts) {
@@ -145,10 +149,20 @@ HttpResult<> check_output_cap(const EffectiveLimits& limits, std::string_view fi
                          field);
 }
 
+bool can_stand_in(const EffectiveLimits& limits, const Request& request, Tokens bound) {
+  if (request.choices > 1 || request.logprobs > 0 || request.prompt_logprobs > 0) return false;
+  // Where the gateway ends an answer at the window, it needs to know how much room is left.
+  const Tokens output = limits.engine_enforces_window ? Tokens{} : capped_limit(limits, request);
+  return bound + output < limits.window;
+}
+
 HttpResult<TokenCost> token_cost(const EffectiveLimits& limits, const Request& request,
                                  std::span<const PromptSize> prompts) {
   TokenCost cost = TRY(cost_in_pool(limits, request, prompts));
   const Tokens limit = cost.limit.value_or(engine_limit(limits, request));
+  cost.most_output = prompts.front().is == PromptSize::Is::close_bound
+                         ? limit
+                         : cost.demand.need - cost.demand.prompt;
   cost.demand.scratch = TRY(scratch_cost(limits, request, prompts, cost.demand.prompt, limit));
   return cost;
 }

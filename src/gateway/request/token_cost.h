@@ -5,26 +5,42 @@
 
 #include "gateway/http/errors.h"
 #include "gateway/upstream/effective_limits.h"
+#include "gateway/upstream/prompt_size_cache.h"
 #include "protocol/request.h"
 
 namespace oomless::gateway {
 
 /// The size of one prompt.
 struct PromptSize {
-  enum class Is { exact, at_least, at_most };
+  enum class Is {
+    exact,
+    at_least,
+    at_most,      ///< A bound that may be far too high, even beyond the window.
+    close_bound,  ///< A bound that `can_stand_in` for the exact size.
+  };
   Tokens tokens;
   Is is = Is::exact;
+  std::optional<ConversationKey> key;  ///< For `note_prompt_size`.
 };
 
 /// What a request has to reserve.
 struct TokenCost {
   admission::Demand demand;
   std::optional<Tokens> limit;  ///< An output limit that has to be written into the request.
+
+  /// The output at which a continued answer ends. After a `close_bound` it takes no account of the
+  /// window, since the room that is left there is known only once the engine reports the prompt.
+  Tokens most_output;
 };
 
 /// Rejects a request for more output than `--max-output` allows.
 [[nodiscard]] HttpResult<> check_output_cap(const EffectiveLimits& limits, std::string_view field,
                                             std::optional<Tokens> limit);
+
+/// Whether `bound` in place of the prompt's size would neither refuse `request` nor change its
+/// output limit.
+[[nodiscard]] bool can_stand_in(const EffectiveLimits& limits, const protocol::Request& request,
+                                Tokens bound);
 
 /// What `request` has to reserve, or why it can never run. `prompts` has one size for each prompt.
 [[nodiscard]] HttpResult<TokenCost> token_cost(const EffectiveLimits& limits,

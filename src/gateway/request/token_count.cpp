@@ -2,11 +2,13 @@
 
 #include <algorithm>
 
-#include "base/json_string.h"
+#include "gateway/request/prompt_bound.h"
+#include "gateway/telemetry/log.h"
 
 namespace oomless::gateway {
 namespace {
 
+using engine::most_tokens_in;
 using net::Io;
 using net::Task;
 using protocol::Request;
@@ -21,10 +23,8 @@ constexpr Tokens tokens_per_cut{64};
 constexpr Tokens template_overhead{256};
 constexpr Tokens tools_overhead{1024};
 
-/// A byte is at most one token, but Unicode normalisation can first double the bytes beyond ASCII.
-Tokens most_tokens_in(std::string_view text) {
-  return {text.size() + json::count_high_bytes(text)};
-}
+/// What bounds reserve in vain is at most the pool over this, with every slot busy.
+constexpr std::uint64_t pool_per_slack = 8;
 
 std::vector<PromptSize> bound_prompts(const EffectiveLimits& limits, const Request& request) {
   const Tokens unseen = request.has_history
@@ -54,6 +54,22 @@ bool has_room_to_spare(const Backend& backend, const Request& request, Tokens bo
          backend.scheduler.waiting() == 0;
 }
 
+PromptBound bound_from_earlier_turn(const Backend& backend, const Request& request) {
+  const EffectiveLimits& limits = backend.limits;
+  if (!limits.template_overhead) return {};
+  return bound_prompt(request, *limits.template_overhead, backend.prompt_sizes,
+                      limits.capacity.pool / (pool_per_slack * limits.capacity.slots));
+}
+
+/// Whether the request would be admitted and answered just the same after an exact count.
+bool is_close_enough(const Backend& backend, const Request& request, const PromptBound& bound) {
+  const Tokens free = backend.limits.capacity.pool - backend.scheduler.ledger().reserved().cells;
+  // A chat must not be taken for a long prompt, which is paced.
+  const bool may_seem_long = bound.known == Tokens{} && bound.added > admission::short_prompt;
+  return !may_seem_long && bound.total() < free && backend.scheduler.waiting() == 0 &&
+         can_stand_in(backend.limits, request, bound.total());
+}
+
 /// The calls that count one request, under one deadline.
 class TokenCounter {
  public:
@@ -62,7 +78,7 @@ class TokenCounter {
 
   Task<HttpResult<std::string>> ask(std::string_view target, std::string_view body) {
     Io<net::Upstream::Reply> reply =
-        co_await backend_.upstream.call(exchange_.waiter(), target, body, deadline_);
+        co_await backend_.upstream.call_kept_alive(exchange_.waiter(), target, body, deadline_);
     if (!reply) co_return exchange_.unreachable(reply.error());
     if (reply->status == 503) co_return not_ready("the engine is loading its model");
     if (reply->status != 200)
@@ -170,7 +186,28 @@ Task<HttpResult<std::vector<PromptSize>>> count_prompt_tokens(Backend& backend, 
                       has_room_to_spare(backend, request, bounds.front().tokens)))
       co_return bounds;
   }
-  co_return co_await ask_engine(backend, exchange, *counting, request);
+  const PromptBound bound = bound_from_earlier_turn(backend, request);
+  if (is_close_enough(backend, request, bound))
+    co_return PromptSizes(1, PromptSize{bound.total(), PromptSize::Is::close_bound, bound.key});
+
+  HttpResult<PromptSizes> sizes = co_await ask_engine(backend, exchange, *counting, request);
+  if (sizes && sizes->front().is == PromptSize::Is::exact) {
+    const PromptSize unused{bound.total(), PromptSize::Is::close_bound, bound.key};
+    note_prompt_size(backend, unused, sizes->front().tokens);
+    sizes->front().key = bound.key;
+  }
+  co_return sizes;
+}
+
+void note_prompt_size(Backend& backend, const PromptSize& counted, Tokens reported) {
+  if (counted.key) backend.prompt_sizes.insert(*counted.key, reported);
+  if (counted.is != PromptSize::Is::close_bound || reported <= counted.tokens ||
+      !backend.limits.template_overhead)
+    return;
+  backend.limits.template_overhead.reset();
+  log_warning(fmt::format(
+      "a prompt took {} tokens, above its bound of {}, so the engine now counts each one",
+      reported.value, counted.tokens.value));
 }
 
 }  // namespace oomless::gateway

@@ -10,6 +10,7 @@
 #include "engine/protocol/activity.h"
 #include "gateway/http/semaphore.h"
 #include "gateway/upstream/effective_limits.h"
+#include "gateway/upstream/prompt_size_cache.h"
 #include "platform/net/upstream.h"
 
 namespace oomless::gateway {
@@ -62,6 +63,7 @@ struct Backend {
 
   std::list<Exchange*> in_flight;  ///< The requests that have been routed to it.
   RecentPrefixes prefixes;
+  PromptSizeCache prompt_sizes;  ///< Since it was last ready: it may have had another model before.
 
   /// Counting takes one of the engine's threads, and many times the prompt's size in memory.
   Semaphore small_counts{4};

@@ -18,6 +18,9 @@ struct EffectiveLimits {
   std::optional<Tokens> image_tokens;   ///< Empty where an image may fill the window.
   admission::Growth growth = admission::Growth::none;
 
+  /// Empty where every prompt has to be counted by the engine, or none can be.
+  std::optional<engine::TemplateOverhead> template_overhead;
+
   bool operator==(const EffectiveLimits&) const = default;
 };
 

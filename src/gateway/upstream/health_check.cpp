@@ -163,6 +163,7 @@ class HealthCheck {
     model_.recorder().note_ready(found.limits);
     backend_.engine = found.engine;
     backend_.limits = found.limits;
+    backend_.prompt_sizes.clear();
     backend_.has_metrics = found.has_metrics;
     backend_.is_new = false;
     backend_.state = "the engine is ready";
