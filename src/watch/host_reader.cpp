@@ -68,10 +68,10 @@ Result<HostFigures> HostReader::read_cgroup(const host::Memory& memory) {
 
 Result<HostFigures> HostReader::read_processes(const Result<host::Memory>& memory) {
   pids_.clear();
-  const host::ProcessMemory tree =
+  const host::ProcessMemory tree = proportional_.correct(
       TRY(host::read_process_memory(*subject_.pid).map_error([&](const Error& /*error*/) {
         return Error{fmt::format("there is no process {}", *subject_.pid)};
-      }));
+      })));
   pids_ = tree.pids;
   HostFigures figures{.scope = "process",
                       .working_set = tree.resident(),

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "platform/host/memory.h"
+#include "platform/host/proportional_memory.h"
 #include "watch/snapshot.h"
 
 namespace oomless::watch {
@@ -42,6 +43,7 @@ class HostReader {
   Bytes inactive_;
   std::optional<Bytes> high_water_;
   std::vector<int> pids_;
+  host::ProportionalMemory proportional_{std::chrono::milliseconds(100)};
 };
 
 }  // namespace oomless::watch

@@ -165,8 +165,16 @@ class Comparer {
       add(change,
           fmt::format("{} rose from {} to {}.", words, format_size(*one), format_size(*other)));
     };
-    weigh("idle_host_bytes", "Host memory at rest", before_.memory.idle_host_bytes,
-          after_.memory.idle_host_bytes, true);
+    // A run that only summed RSS is compared with the other's sum of RSS.
+    const bool by_rss = before_.memory.sums_rss() || after_.memory.sums_rss();
+    const auto idle = [&](const envelope::Memory& run) {
+      return by_rss && !run.sums_rss() ? run.idle_rss_bytes : run.idle_host_bytes;
+    };
+    const auto peak = [&](const envelope::Memory& run) {
+      return by_rss && !run.sums_rss() ? run.peak_rss_bytes : run.peak_host_bytes;
+    };
+    weigh("idle_host_bytes", "Host memory at rest", idle(before_.memory), idle(after_.memory),
+          true);
     // Where memory grows with each request, a faster run has a higher peak.
     const auto requests = [](const Envelope& run) {
       std::uint64_t count = 0;
@@ -176,8 +184,7 @@ class Comparer {
       return static_cast<double>(count);
     };
     const bool is_like_work = requests(after_) <= requests(before_) * (1 + tolerance_ / 2);
-    weigh("peak_host_bytes", "The peak of host memory", before_.memory.peak_host_bytes,
-          after_.memory.peak_host_bytes,
+    weigh("peak_host_bytes", "The peak of host memory", peak(before_.memory), peak(after_.memory),
           is_like_work || (after_.soak && after_.soak->verdict == "plateau"));
     weigh("peak_gpu_bytes", "The peak of GPU memory", before_.memory.peak_gpu_bytes,
           after_.memory.peak_gpu_bytes, true);

@@ -132,10 +132,17 @@ struct Memory {
   std::optional<Bytes> idle_host_bytes;
   std::optional<Bytes> peak_host_bytes;
   std::optional<Bytes> peak_unreclaimable_bytes;
+
+  // With a shared page counted for each process. Where they are absent, all host figures are so.
+  std::optional<Bytes> idle_rss_bytes;
+  std::optional<Bytes> peak_rss_bytes;
+
   std::optional<Bytes> peak_gpu_bytes;
   std::optional<Bytes> request_bytes;  ///< What to set as a container's request and limit.
   std::string request_basis;
   std::vector<Sample> timeline;
+
+  [[nodiscard]] bool sums_rss() const { return peak_host_bytes && !peak_rss_bytes; }
 };
 
 struct Prediction {

@@ -60,6 +60,7 @@ void fields(Is<Quality> auto& self, auto visit) {
 void fields(Is<Sample> auto& self, auto visit) { FIELD(t), FIELD(host_bytes), FIELD(gpu_bytes); }
 void fields(Is<Memory> auto& self, auto visit) {
   FIELD(idle_host_bytes), FIELD(peak_host_bytes), FIELD(peak_unreclaimable_bytes);
+  FIELD(idle_rss_bytes), FIELD(peak_rss_bytes);
   FIELD(peak_gpu_bytes), FIELD(request_bytes), FIELD(request_basis), FIELD(timeline);
 }
 void fields(Is<Prediction> auto& self, auto visit) {

@@ -96,7 +96,8 @@ class LoadGenerator::WaveRunner {
       generator_.next_poll_ = Clock::now() + activity_interval;
       const auto reply = co_await target.upstream.call(waiter, target.activity->route, "",
                                                        Clock::now() + generator_.timeout_);
-      const engine::Activity activity = target.activity->read(reply ? reply->body : "");
+      const engine::Activity activity =
+          target.activity->read(reply && reply->status == 200 ? reply->body : "");
       generator_.most_reported_ = std::max(
           generator_.most_reported_, activity.running.value_or(0) + activity.waiting.value_or(0));
     }

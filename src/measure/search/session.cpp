@@ -44,6 +44,12 @@ bool Session::may_continue() const {
   return !is_interrupted() && !is_lost_ && saved_ && Clock::now() < deadline_;
 }
 
+std::string Session::why_skipped() const {
+  if (!saved_) return "the envelope could not be written";
+  if (is_lost_) return "the engine could not be kept running";
+  return std::string(is_interrupted() ? "the run was interrupted" : no_time);
+}
+
 bool Session::tick() {
   sample();
   Duration left = end_ == Instant::max() ? Duration{} : end_ - Clock::now();
@@ -93,7 +99,11 @@ Result<> Session::open(envelope::Setup& setup) {
   const std::string name = options_.command ? "the engine" : options_.url.to_string();
   TRY(at(name, target_.identify(setup)));
   TRY(at(name, generator_.calibrate()));
-  if (!envelope_.memory.idle_host_bytes) envelope_.memory.idle_host_bytes = sample().host;
+  if (!envelope_.memory.idle_host_bytes) {
+    const MemorySampler::Usage idle = sample();
+    envelope_.memory.idle_host_bytes = idle.host;
+    envelope_.memory.idle_rss_bytes = idle.rss;
+  }
   if (!target_.calibration.is_checked) {
     warn(
         "The server does not count prompts, so a word is taken for a token, and a prompt that it "
@@ -106,7 +116,7 @@ Result<> Session::open(envelope::Setup& setup) {
 
 Cell Session::run_load(Cell cell, const Load& load) {
   if (!may_continue()) {
-    cell.reason = no_time;
+    cell.reason = why_skipped();
     return cell;
   }
   doing_ = label_of(cell);
@@ -134,7 +144,7 @@ Cell Session::run_load(Cell cell, const Load& load) {
   if (cell.is_scenario()) cell.concurrency = most_in_flight;
   // The requests that were cut off are the slowest, so the others cannot approve the cell.
   if (was_cut && !cell.went_wrong()) cell.status = Status::skipped;
-  if (cell.status == Status::skipped) cell.reason = no_time;
+  if (cell.status == Status::skipped) cell.reason = why_skipped();
   if (was_cut && !is_interrupted())
     warn(fmt::format("At {}, requests were still unanswered when the time ran out.",
                      label_of(cell)));
@@ -192,7 +202,7 @@ void Session::keep(const Cell& cell) {
         "The server ends answers before their limit, so only the tokens that it really wrote "
         "count.");
   observer_.finished(cell);
-  saved_ = save_();
+  if (saved_) saved_ = save_();  // One that works later must not hide why cells were skipped.
 }
 
 Cell Session::try_cell(Tokens prompt, Tokens output, std::uint64_t concurrency) {

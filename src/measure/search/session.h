@@ -42,6 +42,7 @@ class Session {
   [[nodiscard]] Duration time_left() const { return deadline_ - Clock::now(); }
   [[nodiscard]] bool is_interrupted() const { return *observer_.is_interrupted != 0; }
   [[nodiscard]] bool may_continue() const;
+  [[nodiscard]] std::string why_skipped() const;
   MemorySampler::Usage sample() { return sampler_.sample(now(), /*counts=*/!has_second_replica_); }
   bool tick();
   bool rest();

@@ -8,6 +8,7 @@ namespace oomless::measure {
 namespace {
 
 constexpr std::size_t longest_timeline = 600;
+constexpr Duration wait_for_pss = std::chrono::seconds(1);
 
 /// What the processes hold, where the driver knows them by our ids; in a container it does not.
 std::optional<Bytes> fullest_gpu(const std::vector<host::NvidiaGpu>& gpus,
@@ -33,8 +34,9 @@ void merge(envelope::Sample& into, const envelope::Sample& other) {
 
 }  // namespace
 
-void MemorySampler::follow(std::vector<int> pids) {
-  pids_ = std::move(pids);
+void MemorySampler::follow(const std::vector<int>& pids) {
+  trees_.clear();
+  for (const int pid : pids) trees_.try_emplace(pid, wait_for_pss);
   highest_.reset();
   if (!nvml_) nvml_ = host::Nvml::open().value_or(host::Nvml());
 }
@@ -43,9 +45,12 @@ MemorySampler::Usage MemorySampler::sample(double time, bool counts) {
   Usage now;
   std::vector<int> all;
   Bytes highest;
-  for (const int pid : pids_) {
-    const Result<host::ProcessMemory> memory = host::read_process_memory(pid);
+  const bool sums_rss = memory_.sums_rss();  // A run that is resumed goes on as it began.
+  for (auto& [pid, proportional] : trees_) {
+    Result<host::ProcessMemory> memory = host::read_process_memory(pid);
     if (!memory) continue;
+    now.rss = now.rss.value_or(Bytes{}) + memory->resident();
+    if (!sums_rss) memory = proportional.correct(*memory);
     now.host = now.host.value_or(Bytes{}) + memory->resident();
     now.held = now.held.value_or(Bytes{}) + memory->held();
     highest = std::max(highest, memory->highest);
@@ -56,9 +61,12 @@ MemorySampler::Usage MemorySampler::sample(double time, bool counts) {
   // A new high-water mark is a peak between two samples.
   const Bytes top = highest_ && highest > *highest_ ? std::max(highest, *now.host) : *now.host;
   highest_ = highest;
-  peak_ = {std::max(peak_.host, std::optional(top)), std::max(peak_.held, now.held),
-           std::max(peak_.gpu, now.gpu)};
+  peak_ = {.host = std::max(peak_.host, std::optional(top)),
+           .held = std::max(peak_.held, now.held),
+           .gpu = std::max(peak_.gpu, now.gpu)};
   if (counts) {
+    if (!sums_rss)
+      memory_.peak_rss_bytes = std::max({memory_.peak_rss_bytes, now.rss, std::optional(top)});
     memory_.peak_host_bytes = std::max(memory_.peak_host_bytes, std::optional(top));
     memory_.peak_unreclaimable_bytes =
         std::max(memory_.peak_unreclaimable_bytes, std::optional(*now.held + (top - *now.host)));

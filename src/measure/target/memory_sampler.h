@@ -1,10 +1,12 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <vector>
 
 #include "measure/envelope/envelope.h"
 #include "platform/host/nvml.h"
+#include "platform/host/proportional_memory.h"
 
 namespace oomless::measure {
 
@@ -12,7 +14,9 @@ namespace oomless::measure {
 class MemorySampler {
  public:
   struct Usage {
-    std::optional<Bytes> host;  ///< Resident.
+    std::optional<Bytes>
+        host;  ///< Resident, with a page that one engine's processes share counted once.
+    std::optional<Bytes> rss;   ///< With it counted for each.
     std::optional<Bytes> held;  ///< The part that the kernel cannot take back.
     std::optional<Bytes> gpu;   ///< Of the fullest GPU.
   };
@@ -20,7 +24,7 @@ class MemorySampler {
   explicit MemorySampler(envelope::Memory& memory) : memory_(memory) {}
 
   /// The roots of the trees to follow from now on.
-  void follow(std::vector<int> pids);
+  void follow(const std::vector<int>& pids);
 
   /// `counts` says whether it is part of the engine's own peak.
   Usage sample(double time, bool counts = true);
@@ -30,7 +34,7 @@ class MemorySampler {
 
  private:
   envelope::Memory& memory_;
-  std::vector<int> pids_;
+  std::map<int, host::ProportionalMemory> trees_;  ///< By their roots.
   std::optional<host::Nvml> nvml_;
   std::optional<Bytes> highest_;
   Usage peak_;

@@ -12,17 +12,6 @@
 namespace oomless::host {
 namespace {
 
-std::optional<Bytes> meminfo_field(std::string_view meminfo, std::string_view name) {
-  for (const std::string_view line : split(meminfo, '\n')) {
-    if (!line.starts_with(name)) continue;
-    const std::string_view value = trim(line.substr(name.size()));
-    if (const auto number = parse_number<std::uint64_t>(value.substr(0, value.find(' ')))) {
-      return kibibytes(*number);
-    }
-  }
-  return std::nullopt;
-}
-
 bool lists_memory(std::string_view controllers) {
   return std::ranges::count(split(controllers, ','), "memory") > 0;
 }
@@ -104,6 +93,17 @@ Result<Memory> read_machine(const std::string& root) {
 }
 
 }  // namespace
+
+std::optional<Bytes> meminfo_field(std::string_view meminfo, std::string_view name) {
+  for (const std::string_view line : split(meminfo, '\n')) {
+    if (!line.starts_with(name)) continue;
+    const std::string_view value = trim(line.substr(name.size()));
+    if (const auto number = parse_number<std::uint64_t>(value.substr(0, value.find(' ')))) {
+      return kibibytes(*number);
+    }
+  }
+  return std::nullopt;
+}
 
 std::optional<std::uint64_t> counter(std::string_view text, std::string_view name) {
   for (const std::string_view line : split(text, '\n')) {

@@ -31,13 +31,17 @@ struct Memory {
 /// The folder of `memory.limiter`, or else `memory.cgroup`.
 [[nodiscard]] std::string limited_cgroup(const Memory& memory);
 
+/// From a file of the kernel's with lines of `NAME: NUMBER kB`. `name` ends in the colon.
+[[nodiscard]] std::optional<Bytes> meminfo_field(std::string_view meminfo, std::string_view name);
+
 /// From a file of the kernel's with lines of `NAME NUMBER`.
 [[nodiscard]] std::optional<std::uint64_t> counter(std::string_view text, std::string_view name);
 
 /// What the kernel cannot take back from the cgroup of `memory.limiter`, or else from the machine.
 [[nodiscard]] Result<Bytes> read_memory_in_use(const Memory& memory, const std::string& root = "");
 
-/// Of a process and its descendants.
+/// Of a process and its descendants, summed: see `ProportionalMemory` for the pages that they
+/// share.
 struct ProcessMemory {
   Bytes anonymous;
   Bytes file;

@@ -25,6 +25,12 @@ def test_a_full_disk_leaves_the_last_envelope_as_it_was(tmp_path):
     assert files() == before and len(before) == 4
 
 
+def test_cells_after_a_failed_write_say_why_they_were_skipped(tmp_path):
+    command = MEASURE.replace("--prompt-tokens 20", "--prompt-tokens 20,30")
+    result = InputFiles("quality", tmp_path).run(*FULL_DISK, command=command)
+    assert "the envelope could not be written" in result.stderr and "no time" not in result.stderr
+
+
 def test_a_kill_in_the_middle_of_a_write_leaves_the_last_envelope(bare, tmp_path):
     options = "--prompt-tokens 64 --requests 1"
     words = ["measure", "--out", tmp_path, *options.split(), bare().url]

@@ -3,6 +3,7 @@
 import json
 import signal
 import subprocess
+import sys
 
 import pytest
 
@@ -164,3 +165,26 @@ def test_a_trace_approves_its_longest_request_and_no_more(paced, tmp_path):
     assert (
         measure(tmp_path, f"--trace {tmp_path}/trace", paced.url)["limits"]["max_context"] == 1050
     )
+
+
+def test_pages_that_an_engines_processes_share_count_once(paced, tmp_path):
+    script = "import os, sys; kept = b'x' * (100 << 20); os.fork(); os.fork(); print(); input()"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen([sys.executable, "-uc", script], **pipes) as engine:
+        assert engine.stdout.read(4) == b"\n" * 4
+        load = f"--prompt-tokens 20 --requests 1 --pid {engine.pid}"
+        new = measure(tmp_path, load, paced.url)
+        watched = json.loads(oomless("watch", "--json", "--pid", engine.pid).stdout)["figures"]
+    memory = new["memory"]
+    assert 100 < memory["peak_host_bytes"] / 2**20 < 130 and memory["peak_rss_bytes"] > 400 << 20
+    if {"name": "oomless_host_info", "value": 1, "scope": "process"} in watched:
+        held = next(figure["value"] for figure in watched if figure.get("kind") == "anonymous")
+        assert 100 < held / 2**20 < 130
+
+    for figure in ("idle", "peak"):
+        memory[f"{figure}_host_bytes"] = memory.pop(f"{figure}_rss_bytes")
+    (tmp_path / "old.json").write_text(json.dumps(new))
+    for pair in (("old.json", "envelope.json"), ("envelope.json", "old.json")):
+        changes = json.loads(oomless("compare", "--json", *pair, cwd=tmp_path).stdout)["changes"]
+        verdicts = [change["verdict"] for change in changes if "host" in change["name"]]
+        assert verdicts == ["same", "same"]
