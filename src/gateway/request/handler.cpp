@@ -27,7 +27,7 @@ constexpr double speculative_share = 0.99;
 Task<HttpResult<>> RequestHandler::run() {
   const engine::TruncationGuard* guard = backend_.protocol().truncation_guard();
   HttpResult<> step = check_output_cap(backend_.limits, request_.limit_field, request_.limit);
-  if (step && guard != nullptr) step = check_reload(context_, *guard, request_);
+  if (step && guard != nullptr) step = co_await check_reload(context_, *guard, request_);
   if (!step) co_return step;
   const HttpResult<std::vector<PromptSize>> sizes =
       co_await count_prompt_tokens(backend_, exchange_, request_);

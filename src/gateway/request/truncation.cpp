@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/protocol/discovery.h"
+#include "platform/net/offload.h"
 
 namespace oomless::gateway {
 namespace {
@@ -24,21 +25,38 @@ Tokens known_context(const Backend& backend, const std::string& model) {
 
 }  // namespace
 
-HttpResult<> check_reload(const RequestContext& context, const engine::TruncationGuard& guard,
-                          const protocol::Request& request) {
+net::Task<HttpResult<>> check_reload(const RequestContext& context,
+                                     const engine::TruncationGuard& guard,
+                                     const protocol::Request& request) {
   const Backend& backend = context.backend;
   const ModelOptions& options = context.model.options();
   const engine::TruncationGuard::IgnoredLimit ignored = guard.ignored_limit(request);
-  TRY(check_output_cap(backend.limits, ignored.field, ignored.tokens));
+  if (HttpResult<> capped = check_output_cap(backend.limits, ignored.field, ignored.tokens);
+      !capped)
+    co_return capped;
   const std::string model = requested_model(request);
   const std::optional<Tokens>& cap = options.limits.overrides.max_context;
   const Tokens allowed =
       cap.value_or(std::max(backend.limits.window, known_context(backend, model)));
-  std::optional<ApiError> error = guard.check_reload(request, allowed, [&](Tokens size) {
-    return !cap && options.context_fits && options.context_fits(model, size);
+  std::optional<Tokens> larger;
+  std::optional<ApiError> error = guard.check_reload(request, allowed, [&larger](Tokens size) {
+    larger = size;
+    return false;
   });
-  if (error) return Rejection(std::move(*error));
-  return {};
+  if (!error) co_return HttpResult<>();
+  if (!larger || cap || !options.context_fits) co_return Rejection(std::move(*error));
+
+  // The plan reads the model's files, from a disk that may be slow.
+  const auto fits = std::make_shared<bool>(false);
+  std::function<void()> plan = [fits, check = options.context_fits, model, size = *larger] {
+    *fits = check(model, size);
+  };
+  const net::Io<> planned = co_await net::offload(context.exchange.waiter(), std::move(plan),
+                                                  Clock::now() + count_timeout);
+  if (!planned && planned.error() == net::Fault::interrupted)
+    co_return context.exchange.interruption();
+  if (!planned) co_return not_ready("the model's files could not be read in time");
+  co_return *fits ? HttpResult<>() : Rejection(std::move(*error));
 }
 
 net::Task<HttpResult<>> prevent_truncation(const RequestContext& context,
@@ -65,6 +83,10 @@ net::Task<HttpResult<>> prevent_truncation(const RequestContext& context,
   const net::Io<net::Upstream::Reply> running = co_await backend.upstream.call(
       exchange.waiter(), guard.loaded_models_route(), "", Clock::now() + count_timeout);
   if (!running) co_return exchange.unreachable(running.error());
+  // Without the context that is loaded, the prompt could be cut after all.
+  if (running->status != 200 && read->status == 200)
+    co_return upstream_failed(
+        fmt::format("answered {} when asked for its models", running->status));
   const std::optional<Tokens> loaded = guard.loaded_context(running->body, model);
   if (backend.contexts.size() == max_contexts) backend.contexts.clear();
   if (loaded) backend.contexts[model] = {*loaded, Clock::now()};

@@ -13,9 +13,9 @@ namespace oomless::gateway {
 
 /// Rejects options that would reload the model larger than is known to fit, and a limit above
 /// `--max-output` in a field that only the gateway reads.
-[[nodiscard]] HttpResult<> check_reload(const RequestContext& context,
-                                        const engine::TruncationGuard& guard,
-                                        const protocol::Request& request);
+net::Task<HttpResult<>> check_reload(const RequestContext& context,
+                                     const engine::TruncationGuard& guard,
+                                     const protocol::Request& request);
 
 /// Where truncation cannot be turned off: rejects a prompt that does not fit, and lowers `limit` to
 /// the room that it leaves. Unless `bounds` settle that, the engine reads the prompt in a dry run,

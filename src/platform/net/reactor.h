@@ -6,10 +6,12 @@
 #include <functional>
 #include <list>
 #include <memory>
+#include <optional>
 #include <utility>
 
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/signal_set.hpp>
+#include <boost/asio/thread_pool.hpp>
 
 #include "platform/net/loop.h"
 
@@ -54,6 +56,7 @@ struct Loop::State {
   int sockets;
   std::vector<Readiness*> watched;  ///< By descriptor.
 
+  std::optional<boost::asio::thread_pool> worker;  ///< For `offload`, from its first use.
   std::list<boost::asio::signal_set> signal_sets;
   std::list<Waiter::State*> waiters;
   std::vector<std::shared_ptr<Waiter::State>> woken;

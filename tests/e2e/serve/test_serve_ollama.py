@@ -1,5 +1,6 @@
 """The gateway and the real Ollama, which left to itself cuts long prompts and answers 200."""
 
+import fcntl
 import hashlib
 import os
 import random
@@ -135,6 +136,33 @@ def test_a_context_is_loaded_only_if_it_fits(wrapped):
             server.post(f'{{"model":"m","prompt":"a",{spelling}}}', "/api/generate").status == 400
         )
     assert client.ps().models[0].context_length == 2048
+
+
+def test_a_model_that_is_replaced_is_planned_again(wrapped, hollow, tmp_path):
+    server = wrapped("--host-memory 500MiB --gpus 0")
+    request = {"model": "m", "stream": False, "options": {"num_ctx": 2048}}
+    assert server.post(request, "/api/generate").status == 200
+    store = tmp_path / ".ollama/models"
+    live_ollama.write_store(tmp_path / "large", "m:latest", hollow("llama-3.2-1b"))
+    for path in (tmp_path / "large").rglob("*"):
+        if not path.is_dir():
+            path.replace(store / path.relative_to(tmp_path / "large"))
+    assert "'num_ctx' is 2048" in server.post(request, "/api/generate").read().decode()
+
+
+def test_a_slow_disk_holds_up_only_the_request_that_needs_it(wrapped, tmp_path):
+    server = wrapped()
+    manifest = tmp_path / ".ollama/models/manifests/registry.ollama.ai/library/m/latest"
+    # Whoever opens a file that is leased waits until the lease is given up.
+    with manifest.open("r+") as file:
+        before = signal.signal(signal.SIGIO, signal.SIG_IGN)
+        fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+        reply = server.post({"model": "m", "options": {"num_ctx": 2048}}, "/api/generate")
+        eventually(lambda: fcntl.fcntl(file, fcntl.F_GETLEASE) != fcntl.F_WRLCK)
+        signal.signal(signal.SIGIO, before)
+        assert server.status_of("/livez") == 200 and not reply.has_started()
+        assert fcntl.fcntl(file, fcntl.F_GETLEASE) == fcntl.F_RDLCK
+    assert reply.status == 200
 
 
 def test_its_client_gets_an_error_when_it_is_killed(wrapped):
