@@ -29,6 +29,9 @@ constexpr torch::CommandLine command_line{.aliases = aliases,
                                           .admin_key_flag = "admin-api-key",
                                           .negates_switches = false};
 
+constexpr torch::CapacityFlags capacity_flags{
+    .window = "context-length", .pool = "max-total-tokens", .sequences = "max-running-requests"};
+
 class Sglang final : public torch::PythonEngine {
  public:
   Sglang() : PythonEngine(own_traits, command_line) {}
@@ -56,6 +59,12 @@ class Sglang final : public torch::PythonEngine {
 
   std::optional<Finding> check_release(std::string_view release) const override {
     return check_in_range({oldest_known, newest_known}, release);
+  }
+
+  Result<BoundedCommand> bounded(Command command, const FitCheck& /*check*/,
+                                 Library& library) const override {
+    const PlannedCapacity stated = stated_capacity(command, capacity_flags, library);
+    return BoundedCommand{.command = std::move(command), .capacity = stated};
   }
 
   void set_load(Command& command, const Load& load) const override {

@@ -87,6 +87,23 @@ Command PythonEngine::moved_to_port(Command command, std::uint16_t port, Library
   return command;
 }
 
+PlannedCapacity PythonEngine::stated_capacity(const Command& command, const CapacityFlags& flags,
+                                              Library& library) const {
+  constexpr std::uint64_t most = 1U << 20U;
+  Result<Flags> given = Flags::read(command, line_.aliases, library);
+  const auto count = [&](std::string_view flag) -> std::optional<std::uint64_t> {
+    return given && !flag.empty() ? given->count(flag).value_or(std::nullopt) : std::nullopt;
+  };
+  const std::uint64_t replicas = std::min(count(flags.replicas).value_or(1), most);
+  PlannedCapacity capacity;
+  if (const auto window = count(flags.window)) capacity.window = Tokens{*window};
+  if (const auto pool = count(flags.pool)) capacity.pool = Tokens{*pool} * replicas;
+  if (const auto sequences = count(flags.sequences))
+    capacity.slots =
+        static_cast<std::uint32_t>(std::min(std::min(*sequences, most) * replicas, most));
+  return capacity;
+}
+
 void PythonEngine::set_number(Command& command, std::string_view flag, std::uint64_t value) const {
   set_flag(command, line_.aliases, flag, std::to_string(value));
 }

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include "engine/bounds.h"
 #include "engine/command.h"
 #include "engine/torch/flags.h"
 
@@ -22,6 +23,14 @@ struct CommandLine {
   bool negates_switches = true;     ///< With `--no-NAME`. If not, a switch is off unless given.
 };
 
+/// The flags in which a command says what its engine holds.
+struct CapacityFlags {
+  std::string_view window;
+  std::string_view pool;
+  std::string_view sequences;
+  std::string_view replicas;  ///< Each has a pool and sequences of its own.
+};
+
 /// An engine whose command argparse reads, and whose server uvicorn runs.
 class PythonEngine : public Engine {
  public:
@@ -35,6 +44,10 @@ class PythonEngine : public Engine {
   Command moved_to_port(Command command, std::uint16_t port, Library& library) const override;
 
  protected:
+  /// What the command and its `--config` say, which holds with or without a plan.
+  [[nodiscard]] PlannedCapacity stated_capacity(const Command& command, const CapacityFlags& flags,
+                                                Library& library) const;
+
   void set_number(Command& command, std::string_view flag, std::uint64_t value) const;
 
   /// A built-in shape goes by its repository.

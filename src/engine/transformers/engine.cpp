@@ -63,9 +63,12 @@ class Transformers final : public torch::PythonEngine {
   }
 
   Result<BoundedCommand> bounded(Command command, const FitCheck& check,
-                                 Library& /*library*/) const override {
+                                 Library& library) const override {
     const Result<Footprint> whole = check.estimate(command);
-    if (!whole || !whole->unmodelled.empty()) return BoundedCommand{std::move(command)};
+    if (!whole || !whole->unmodelled.empty()) {
+      const PlannedCapacity stated = stated_capacity(command, {.window = "max-model-len"}, library);
+      return BoundedCommand{.command = std::move(command), .capacity = stated};
+    }
     const Tokens pool = largest_budget(command, check);
     const Tokens window = std::min(pool, whole->capacity.max_context);
     BoundedCommand result{.command = set_up_for(std::move(command), {window}),

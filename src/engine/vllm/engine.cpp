@@ -29,6 +29,9 @@ constexpr Traits own_traits{
 constexpr torch::CommandLine command_line{
     .aliases = aliases, .default_host = "0.0.0.0", .key_variable = "VLLM_API_KEY"};
 
+constexpr torch::CapacityFlags capacity_flags{
+    .window = "max-model-len", .sequences = "max-num-seqs", .replicas = "data-parallel-size"};
+
 /// Before this release the image starts the module, which takes no model without a flag.
 constexpr int image_runs_vllm_serve = 1101;
 
@@ -59,6 +62,12 @@ class Vllm final : public torch::PythonEngine {
 
   std::optional<Finding> check_release(std::string_view release) const override {
     return check_in_range({oldest_known, newest_known, assumed_release}, release);
+  }
+
+  Result<BoundedCommand> bounded(Command command, const FitCheck& /*check*/,
+                                 Library& library) const override {
+    const PlannedCapacity stated = stated_capacity(command, capacity_flags, library);
+    return BoundedCommand{.command = std::move(command), .capacity = stated};
   }
 
   void set_load(Command& command, const Load& load) const override {
