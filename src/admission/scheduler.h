@@ -57,8 +57,10 @@ class Scheduler {
   /// When the present backlog should have cleared: from a second to a minute.
   [[nodiscard]] std::chrono::seconds retry_after() const;
 
-  /// Whether the engine has sent nothing for `timeout` longer than its work can explain.
-  [[nodiscard]] bool is_stalled(Instant now, Duration timeout) const;
+  /// Whether the engine has sent nothing for `timeout` longer than its work can explain. Where
+  /// there is another way to see each of its steps, `last_step` is the last that was seen.
+  [[nodiscard]] bool is_stalled(Instant now, Duration timeout,
+                                std::optional<Instant> last_step = {}) const;
   [[nodiscard]] Instant last_progress() const { return last_progress_; }
 
   [[nodiscard]] bool is_open() const { return open_; }

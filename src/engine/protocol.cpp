@@ -105,7 +105,14 @@ bool EngineProtocol::says_too_long(std::string_view message) const {
   return contains(message, "maximum context length");
 }
 
+bool EngineProtocol::says_it_cannot_generate(std::string_view /*reply*/) const { return false; }
+
 MetricNames EngineProtocol::metric_names() const { return {}; }
+
+std::vector<WorkProbe> EngineProtocol::work_probes() const {
+  if (metric_names().generated.empty()) return {};
+  return {metrics_work_probe};
+}
 
 std::optional<ActivitySource> EngineProtocol::activity_source() const { return std::nullopt; }
 

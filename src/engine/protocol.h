@@ -14,6 +14,7 @@
 #include "engine/protocol/activity.h"
 #include "engine/protocol/counting.h"
 #include "engine/protocol/server_replies.h"
+#include "engine/protocol/work_probe.h"
 #include "protocol/api.h"
 #include "protocol/openai/splice_extension.h"
 
@@ -235,6 +236,9 @@ class EngineProtocol {
   /// Whether the message of an error is its way to say that the prompt is too long.
   [[nodiscard]] virtual bool says_too_long(std::string_view message) const;
 
+  /// Whether an error says that its model only embeds, and so has no KV cache.
+  [[nodiscard]] virtual bool says_it_cannot_generate(std::string_view reply) const;
+
   /// The seconds that reading the prompt took, where an event with the usage says so.
   [[nodiscard]] virtual std::optional<double> read_prefill_time(std::string_view event) const;
 
@@ -244,6 +248,9 @@ class EngineProtocol {
 
   /// What to poll where `/metrics` has nothing.
   [[nodiscard]] virtual std::optional<ActivitySource> activity_source() const;
+
+  /// The best first. By default `/metrics`, where that counts tokens as they are made.
+  [[nodiscard]] virtual std::vector<WorkProbe> work_probes() const;
 
   /// For an engine that goes to sleep, and that a request for its activity would wake.
   [[nodiscard]] virtual std::optional<SleepCheck> sleep_check() const;

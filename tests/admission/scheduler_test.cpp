@@ -112,6 +112,24 @@ TEST_F(Queue, SilenceIsAStallOnlyBeyondWhatTheWorkExplains) {
   EXPECT_TRUE(scheduler.is_stalled(now + 31s, 30s));
 }
 
+TEST_F(Queue, StepsThatAreSeenReplaceTheAllowanceForHiddenOutput) {
+  const Ticket whole = scheduler.submit({.prompt = Tokens{40}, .need = Tokens{900}}, now, now, {});
+  EXPECT_FALSE(scheduler.is_stalled(now + 15min, 30s));
+  EXPECT_FALSE(scheduler.is_stalled(now + 39s, 30s, Instant()));
+  EXPECT_TRUE(scheduler.is_stalled(now + 41s, 30s, Instant()));
+  EXPECT_FALSE(scheduler.is_stalled(now + 10h, 30s, now + 10h - 39s));
+}
+
+TEST_F(Queue, NoWorkExplainsSilenceWithoutEnd) {
+  scheduler.open({.pool = Tokens{1'000'000}});
+  const Ticket huge =
+      scheduler.submit({.prompt = Tokens{100'000}, .need = Tokens{900'000}}, now, now, {});
+  EXPECT_FALSE(scheduler.is_stalled(now + 17min, 30s, now));
+  EXPECT_TRUE(scheduler.is_stalled(now + 18min, 30s, now));
+  EXPECT_FALSE(scheduler.is_stalled(now + 58min, 30s));
+  EXPECT_TRUE(scheduler.is_stalled(now + 60min, 30s));
+}
+
 TEST_F(Queue, AQuickEngineIsGivenLessTimeToRead) {
   const Demand document{.prompt = Tokens{800}, .need = Tokens{900}, .reports_each_token = true};
   for (int i = 0; i < 8; ++i) {

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "engine/llama_cpp/counting.h"
+#include "engine/llama_cpp/monitoring/slots.h"
 #include "engine/llama_cpp/native_api.h"
 #include "engine/llama_cpp/serving.h"
 #include "engine/llama_cpp/template_overhead.h"
@@ -217,6 +218,14 @@ class ServerProtocol final : public EngineProtocol {
 
   std::optional<ActivitySource> activity_source() const override {
     return ActivitySource{"/slots", read_slot_list};
+  }
+
+  std::vector<WorkProbe> work_probes() const override {
+    return {slots_work_probe, metrics_work_probe};
+  }
+
+  bool says_it_cannot_generate(std::string_view reply) const override {
+    return contains(reply, "logits computation");
   }
 
   std::optional<SleepCheck> sleep_check() const override {

@@ -115,6 +115,14 @@ class ServerProtocol final : public torch::PagedServerProtocol {
            contains(message, "exceeds the maximum allowed length");
   }
 
+  /// Its token counters move only when a request ends. A busy engine runs nothing for this route,
+  /// and answers once its next step is done.
+  std::vector<WorkProbe> work_probes() const override {
+    return {{"/health_generate", [](std::string_view /*reply*/) {
+               return std::optional(WorkReport{.is_proof = true});
+             }}};
+  }
+
   MetricNames metric_names() const override {
     return {.running = "sglang:num_running_reqs",
             .waiting = "sglang:num_queue_reqs",

@@ -47,8 +47,13 @@ Task<HttpResult<>> clear_slots(Backend& backend, Exchange& exchange, Ticket& tic
     if (!call) continue;
     const Io<net::Upstream::Reply> reply = co_await backend.upstream.call(
         exchange.waiter(), call->route, call->body, Clock::now() + count_timeout);
-    exchange.watch_client(!reply);
+    if (reply && (reply->status == 200 || backend.protocol().says_it_cannot_generate(reply->body)))
+      continue;
+    exchange.watch_client(true);
     if (!reply) co_return exchange.unreachable(reply.error());
+    if (reply->status == 503) co_return not_ready("the engine is loading its model");
+    if (reply->status == 500) co_return engine_error(500, reply->body, backend.limits.window);
+    co_return upstream_failed(fmt::format("answered {} when asked to empty a slot", reply->status));
   }
   ticket.note_slots_cleared(Clock::now());
   exchange.watch_client(true);

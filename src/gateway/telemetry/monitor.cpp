@@ -52,7 +52,7 @@ net::Task<> poll_engine_metrics(Backend& backend, net::Loop& loop) {
     if (!backend.has_metrics || !backend.traits().has_cheap_metrics) continue;
     const auto reply = co_await backend.upstream.call(waiter, "/metrics", "",
                                                       Clock::now() + watch::engine_interval);
-    backend.activity = engine::read_metrics(reply ? reply->body : "");
+    backend.activity = engine::read_metrics(reply && reply->status == 200 ? reply->body : "");
   }
 }
 

@@ -1,12 +1,14 @@
 #include "gateway/upstream/health_check.h"
 
 #include <algorithm>
+#include <memory>
 
 #include "base/quantity.h"
 #include "base/text.h"
 #include "engine/registry.h"
 #include "gateway/telemetry/log.h"
 #include "gateway/upstream/discovery.h"
+#include "gateway/upstream/stall_detector.h"
 
 namespace oomless::gateway {
 namespace {
@@ -20,25 +22,21 @@ constexpr Duration probe_timeout = 2s;
 constexpr Duration token_timeout = 5s;
 
 /// With neither an answer nor a token for this long, an engine gets no more requests.
-constexpr Duration silence_until_ejected = 4s;
+constexpr Duration silence_until_closed = 4s;
 
 constexpr std::string_view silent_state = "the engine has fallen silent";
-
-constexpr Duration default_stall_timeout = 30s;
-
-/// For the engines that load a model when it is asked for.
-constexpr Duration load_timeout = 5min;
 
 constexpr Duration first_probation = 5s;
 constexpr Duration longest_probation = 1min;
 
 class HealthCheck {
  public:
-  HealthCheck(Gateway& gateway, Model& model, Backend& backend, net::Waiter& waiter)
-      : gateway_(gateway), model_(model), backend_(backend), waiter_(waiter) {}
+  HealthCheck(Gateway& gateway, Model& model, Backend& backend, StallDetector& stalls,
+              net::Waiter& waiter)
+      : gateway_(gateway), model_(model), backend_(backend), stalls_(stalls), waiter_(waiter) {}
 
-  /// For an engine that has requests, or may have them.
-  Task<> check() {
+  /// For an engine that has requests, or may have them. False if its probe timed out.
+  Task<bool> check() {
     net::Io<net::Upstream::Reply> reply = co_await probe();
     // One lost connection should not fail the requests that wait.
     if (reply ? reply->status != 200 : reply.error() != net::Fault::timeout) {
@@ -48,30 +46,31 @@ class HealthCheck {
     // Bad requests bring about a 500 too, so it is asked for a token with a good one.
     if (backend_.is_failing() && can_be_asked() && backend_.scheduler.is_open() &&
         backend_.scheduler.ledger().running() == 0) {
-      const std::optional<int> status = co_await ask_for_token();
+      const TokenTest test = co_await ask_for_token();
       backend_.failures = 0;
-      if (status >= 500) {
+      if (test == TokenTest::failed) {
         eject(Clock::now());
-        co_return;
+        co_return true;
       }
     }
     const Instant now = Clock::now();
     const admission::Scheduler& scheduler = backend_.scheduler;
-    if (reply || reply.error() != net::Fault::timeout) last_answer_ = now;
-    const Duration silence = now - std::max(last_answer_, scheduler.last_progress());
+    const bool timed_out = !reply && reply.error() == net::Fault::timeout;
+    if (!timed_out) last_answer_ = now;
+    const Duration silence = now - last_sign();
     const bool may_be_busy =
         backend_.traits().blocks_while_generating && scheduler.ledger().running() > 0;
-    if (scheduler.is_stalled(now, stall_timeout()) ||
-        (!may_be_busy && silence > stall_timeout() / 3 + silence_until_ejected)) {
+    if (stalls_.is_stalled(now) || (!may_be_busy && silence >= silence_until_ejected())) {
       eject(now);
-    } else if (!reply && reply.error() == net::Fault::timeout) {
-      if (!may_be_busy && silence >= silence_until_ejected) close(silent_state);
+    } else if (timed_out) {
+      if (!may_be_busy && silence >= silence_until_closed) close(silent_state);
     } else if (!reply || reply->status != 200) {
       close(reply ? "the engine is loading its model" : "the engine does not answer");
     } else if (scheduler.is_open() &&
                backend_.protocol().has_changed(reply->body, backend_.limits.engine_window)) {
       close("the engine has changed");
     }
+    co_return !timed_out;
   }
 
   /// For an engine that gets no requests.
@@ -95,9 +94,26 @@ class HealthCheck {
   }
 
  private:
+  enum class TokenTest { passed, failed, unanswered, refused };
+
+  [[nodiscard]] Instant last_sign() const {
+    return std::max(last_answer_, backend_.scheduler.last_progress());
+  }
+
+  [[nodiscard]] Duration silence_until_ejected() const {
+    return silence_until_closed + stalls_.timeout() / 3;
+  }
+
+  /// A probe ends just when silence comes to count, so that the pause after it delays no verdict.
   Task<net::Io<net::Upstream::Reply>> probe() {
-    co_return co_await backend_.upstream.call(waiter_, backend_.traits().probe_route, "",
-                                              Clock::now() + probe_timeout);
+    const Instant now = Clock::now();
+    Instant deadline = now + probe_timeout;
+    const Instant latest = deadline + ready_interval * 3 / 2;  // Timers are a little late.
+    for (const Duration limit : {silence_until_ejected(), silence_until_closed}) {
+      const Instant due = last_sign() + limit;
+      if (due > now && due <= latest) deadline = due;
+    }
+    co_return co_await backend_.upstream.call(waiter_, backend_.traits().probe_route, "", deadline);
   }
 
   /// For an upstream that waiting will not mend. Beside others, it must not end the gateway.
@@ -126,11 +142,6 @@ class HealthCheck {
     if (!backend_.hung_since) close("TLS to the engine fails");
   }
 
-  [[nodiscard]] Duration stall_timeout() const {
-    return model_.options().limits.stall_timeout.value_or(
-        backend_.traits().loads_on_demand ? load_timeout : default_stall_timeout);
-  }
-
   [[nodiscard]] std::string label() const {
     return gateway_.budget.backends().size() > 1 ? backend_.upstream.url().to_string() + " is "
                                                  : "";
@@ -138,22 +149,26 @@ class HealthCheck {
 
   [[nodiscard]] bool can_be_asked() const { return !served_name_.empty(); }
 
-  /// The status of its answer, if one comes in time.
-  Task<std::optional<int>> ask_for_token() {
+  Task<TokenTest> ask_for_token() {
     const std::string body =
         fmt::format(R"({{"model":{},"prompt":"a","max_tokens":1}})", served_name_);
     const auto reply = co_await backend_.upstream.call(waiter_, "/v1/completions", body,
                                                        Clock::now() + token_timeout);
-    co_return reply ? std::optional(reply->status) : std::nullopt;
+    if (!reply) co_return TokenTest::unanswered;
+    if (reply->status == 200) co_return TokenTest::passed;
+    const bool was_not_tried = reply->status < 500 || reply->status == 501 ||
+                               backend_.protocol().says_it_cannot_generate(reply->body);
+    co_return was_not_tried ? TokenTest::refused : TokenTest::failed;
   }
 
   /// An engine that cannot be asked for a token is tried again with real requests, ever more
   /// rarely.
   Task<bool> generates() {
     if (backend_.scheduler.ledger().running() > 0) co_return false;
-    if (!can_be_asked()) co_return Clock::now() - *backend_.hung_since >= probation_;
-    const std::optional<int> status = co_await ask_for_token();
-    co_return status.has_value() && status < 500;
+    TokenTest test = TokenTest::refused;
+    if (can_be_asked()) test = co_await ask_for_token();
+    co_return test == TokenTest::passed ||
+        (test == TokenTest::refused && Clock::now() - *backend_.hung_since >= probation_);
   }
 
   void open(const Discovery& found) {
@@ -169,6 +184,7 @@ class HealthCheck {
     backend_.state = "the engine is ready";
     backend_.hung_since.reset();
     advice_.clear();
+    stalls_.reset();
     last_answer_ = opened_ = Clock::now();
     log_info(fmt::format(
         "{}ready: a pool of {} tokens, {} in one request, {} sequences at once, in {}", label(),
@@ -216,6 +232,7 @@ class HealthCheck {
   Gateway& gateway_;
   Model& model_;
   Backend& backend_;
+  StallDetector& stalls_;
   net::Waiter& waiter_;
   Instant last_answer_;
   Instant opened_;
@@ -224,18 +241,26 @@ class HealthCheck {
   std::string advice_;
 };
 
+/// It keeps the detector, since it outlasts the health checks.
+Task<> watch_for_stalls(std::shared_ptr<StallDetector> stalls, net::Loop& loop) {
+  co_await stalls->watch(loop);
+}
+
 }  // namespace
 
 Task<> run_health_checks(Gateway& gateway, Model& model, Backend& backend, net::Loop& loop) {
   net::Waiter waiter(loop);
-  HealthCheck health(gateway, model, backend, waiter);
+  const auto stalls = std::make_shared<StallDetector>(model, backend);
+  loop.spawn(watch_for_stalls(stalls, loop));
+  HealthCheck health(gateway, model, backend, *stalls, waiter);
   const admission::Scheduler& scheduler = backend.scheduler;
   while (!gateway.stopping) {
     // One that has gone silent is still watched, until it is ejected.
     const bool is_silent = !backend.hung_since && !backend.is_new && backend.state == silent_state;
+    bool may_answer = true;
     if (scheduler.is_open() || scheduler.ledger().running() > 0 || is_silent)
-      co_await health.check();
-    if (!scheduler.is_open()) co_await health.try_to_open();
+      may_answer = co_await health.check();
+    if (!scheduler.is_open() && may_answer) co_await health.try_to_open();
     co_await waiter.pause(scheduler.is_open() ? ready_interval : waiting_interval);
   }
 }

@@ -1,12 +1,16 @@
 """vLLM and SGLang, which need a GPU: scripted with the routes and errors of their source."""
 
+import itertools
 import json
+import sys
 import threading
+import time
 
 import pytest
 
 from harness import CHAT, COMPLETIONS, chat, eventually
 from scripted_engine import DONE, event
+from workspace import OOMLESS, free_port
 
 
 def models(owner):
@@ -103,3 +107,63 @@ def test_a_response_in_the_background_is_refused(engine, fronting):
     engine.routes = VLLM
     reply = fronting(engine.url).post({"input": "a", "background": True}, "/v1/responses")
     assert reply.error() == (400, "invalid_request")
+
+
+@pytest.mark.parametrize(
+    ("command", "ready"),
+    [
+        (
+            "vllm serve qwen3-8b --max-num-seqs 3 -dp 2 --max-model-len 2K",
+            "a pool of 2,048 tokens, 2,048 in one request, 6 sequences",
+        ),
+        (
+            "sglang serve --model-path qwen3-8b --max-running-requests 5 --context-length 1000 "
+            "--max-total-tokens 9000",
+            "a pool of 9,000 tokens, 1,000 in one request, 5 sequences",
+        ),
+    ],
+    ids=["vllm", "sglang"],
+)
+def test_what_a_command_states_holds_without_a_plan(launch, tmp_path, command, ready):
+    name, *words = command.split()
+    (tmp_path / "v1").mkdir()
+    for route in ("health", "v1/models"):
+        (tmp_path / route).write_text("{}")
+    serve = f'exec {sys.executable} -m http.server -b 127.0.0.1 -d {tmp_path} "${{@: -1}}"'
+    (program := tmp_path / name).write_text(f"#!/bin/bash\n{serve}\n")
+    program.chmod(0o755)
+    port = free_port()
+    options = ["--listen", port, "--gpu", "H100", "--gpus", 2]
+    server = launch([OOMLESS, "serve", *options, "--", program, *words, "--novel-flag", 1], port)
+    assert ready in server.wait_until_ready().log and "--novel-flag" in server.log
+
+
+class Counting(dict):
+    """Routes whose token counter rises with each look, until `is_hung`."""
+
+    is_hung = False
+    tokens = itertools.count()
+
+    def get(self, path, default):
+        if path == "/health_generate":
+            return (503, "") if self.is_hung else ""
+        if path == "/metrics" and path in self:
+            return (
+                self[path] + f"vllm:generation_tokens_total {self.is_hung or next(self.tokens):d}\n"
+            )
+        return super().get(path, default)
+
+
+@BOTH
+def test_an_engine_that_shows_no_token_is_asked_whether_it_works(engine, fronting, routes):
+    gate = threading.Event()
+    engine.routes = Counting(routes | {"/tokenize": {"count": 1}})
+    engine.script = [gate, DONE, b""]
+    gateway = fronting(engine.url, "--stall-timeout 600ms --max-context 100")
+    reply = gateway.post({"prompt": "a" * 200, "max_tokens": 90}, COMPLETIONS)
+    time.sleep(2.2)
+    assert gateway.metric("oomless_engine_ejections_total") == 0
+    engine.routes.is_hung = True
+    eventually(lambda: gateway.metric("oomless_engine_ejections_total") == 1, timeout=10)
+    gate.set()
+    reply.close()
