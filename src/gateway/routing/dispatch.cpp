@@ -68,6 +68,8 @@ net::Task<HttpResult<>> dispatch(Gateway& gateway, Model& model, Exchange& excha
       ++backend->failures;
       backend->last_failure = Clock::now();
     }
+    // A pull, for one, may give a name another model, with another context.
+    if (!is_parsed && exchange.head().method == "POST") backend->contexts.clear();
     if (result || exchange.has_begun() || exchange.has_dropped_body() ||
         !is_retriable(result.error(), tried.empty()))
       co_return result;

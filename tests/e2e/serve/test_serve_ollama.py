@@ -150,6 +150,15 @@ def test_a_model_that_is_replaced_is_planned_again(wrapped, hollow, tmp_path):
     assert "'num_ctx' is 2048" in server.post(request, "/api/generate").read().decode()
 
 
+def test_a_model_that_is_replaced_has_its_context_read_again(wrapped, tiny, tmp_path):
+    server = wrapped()
+    messages = [{"role": "user", "content": letters(400)}]
+    request = {"model": "m", "messages": messages, "max_tokens": 1}
+    assert server.post(request).status == 200
+    live_ollama.create(Engine(0, server.url, tmp_path), "m", tiny, num_thread=1, num_ctx=256)
+    assert server.post(request).error() == (400, "context_length_exceeded")
+
+
 def test_a_slow_disk_holds_up_only_the_request_that_needs_it(wrapped, tmp_path):
     server = wrapped()
     manifest = tmp_path / ".ollama/models/manifests/registry.ollama.ai/library/m/latest"
