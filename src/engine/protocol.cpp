@@ -61,9 +61,7 @@ std::vector<std::string> EngineProtocol::assumptions(const Reported& reported,
   return notes;
 }
 
-std::optional<TemplateOverhead> EngineProtocol::template_overhead(ServerReplies& /*server*/) const {
-  return std::nullopt;
-}
+CountingSupport EngineProtocol::counting_support(ServerReplies& /*server*/) const { return {}; }
 
 std::optional<TokenCounting> EngineProtocol::token_counting(
     const protocol::Request& /*request*/) const {

@@ -211,9 +211,7 @@ class EngineProtocol {
   [[nodiscard]] virtual std::optional<TokenCounting> token_counting(
       const protocol::Request& request) const;
 
-  /// Empty where the size of a prompt cannot be bounded from its text.
-  [[nodiscard]] virtual std::optional<TemplateOverhead> template_overhead(
-      ServerReplies& server) const;
+  [[nodiscard]] virtual CountingSupport counting_support(ServerReplies& server) const;
 
   /// The body to send, or nothing where the client's will do.
   [[nodiscard]] std::optional<std::string> rewrite(const protocol::Request& request,

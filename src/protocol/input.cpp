@@ -3,9 +3,16 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "protocol/media.h"
 
 namespace oomless::protocol {
 namespace {
+
+void add_media(std::string_view part, Request& request) {
+  ++request.media;
+  request.media_bytes += part.size();
+  if (request.media_parts.size() < max_media_parts) request.media_parts.push_back(part);
+}
 
 // NOLINTNEXTLINE(misc-no-recursion): as deep as the body, which `json::validate` has bounded.
 void count_media(std::string_view parts, json::Shortcuts shortcuts, Request& request) {
@@ -18,10 +25,8 @@ void count_media(std::string_view parts, json::Shortcuts shortcuts, Request& req
       if (member.has_name("content")) content = member.value();
       if (member.has_name("output")) output = member.value();
     }
-    if (contains(type, "image") || contains(type, "audio") || contains(type, "video") ||
-        contains(type, "file") || type == "document") {
-      ++request.media;
-      request.media_bytes += part.value().size();
+    if (is_media_type(type)) {
+      add_media(part.value(), request);
     } else if (type != "text") {
       count_media(content, shortcuts, request);
       count_media(output, shortcuts, request);
@@ -30,8 +35,7 @@ void count_media(std::string_view parts, json::Shortcuts shortcuts, Request& req
 }
 
 void count_images(std::string_view images, json::Shortcuts shortcuts, Request& request) {
-  for (json::Items image(images, shortcuts); image.next(); ++request.media)
-    request.media_bytes += image.value().size();
+  for (json::Items image(images, shortcuts); image.next();) add_media(image.value(), request);
 }
 
 }  // namespace

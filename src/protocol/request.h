@@ -15,6 +15,8 @@ namespace oomless::protocol {
 /// The most prompts in one request.
 inline constexpr std::size_t max_prompts = 4096;
 
+inline constexpr std::size_t max_media_parts = 1024;
+
 struct Endpoint;
 
 /// A request's body, parsed. Its views point into that body.
@@ -48,7 +50,8 @@ struct Request {
 
   std::uint64_t media = 0;  ///< Images, sounds and files.
   std::size_t media_bytes = 0;
-  std::uint64_t logprobs = 0;  ///< Alternatives for each token of output.
+  std::vector<std::string_view> media_parts;  ///< As JSON: the first `max_media_parts` of them.
+  std::uint64_t logprobs = 0;                 ///< Alternatives for each token of output.
   std::uint64_t prompt_logprobs = 0;
 
   /// The start of a long prompt: two requests that have the same one can share a prefix cache.

@@ -10,6 +10,7 @@ LLAMA_ROUTES = {
     "/v1/models": {"data": []},
     "/apply-template": {"prompt": "p"},
     "/tokenize": {"tokens": [1, 2, 3]},
+    "/v1/responses/input_tokens": (404, {}),
     "/completion": {},
 }
 DONE = b"data: [DONE]\n\n"

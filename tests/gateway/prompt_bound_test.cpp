@@ -57,7 +57,7 @@ TEST(PromptBound, ATemplateArgumentMayBeRepeatedInEachMessage) {
 
 TEST(PromptSizeCache, ForgetsWhatWasWrittenLongestAgo) {
   const auto key = [](std::size_t number) {
-    ConversationKey bytes{};
+    PromptKey bytes{};
     std::memcpy(bytes.data(), &number, sizeof(number));
     return bytes;
   };

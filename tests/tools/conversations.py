@@ -57,7 +57,8 @@ def some_turn(rng: random.Random, has_tools: bool) -> Turn:
         )
         for _ in range(rng.choice([0, 1, 1, 2]) if has_tools else 0)
     ]
-    return Turn(rng.choice(["", some_text(rng)]), some_text(rng), calls, some_text(rng))
+    reply = rng.choice(["Go on", some_text(rng)])
+    return Turn(rng.choice(["", some_text(rng)]), some_text(rng), calls, reply)
 
 
 def chat_messages(turn: Turn) -> list[Json]:

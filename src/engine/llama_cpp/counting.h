@@ -14,6 +14,8 @@ inline constexpr std::string_view prompt_field = "prompt";
 
 extern const Tokenizer server_tokenizer;
 
+[[nodiscard]] CountingSupport read_counting_support(ServerReplies& server);
+
 /// A request that overflows the shared pool fails the others too, so each is counted.
 [[nodiscard]] std::optional<TokenCounting> counting_for(const protocol::Request& request);
 

@@ -8,8 +8,8 @@
 #include "engine/llama_cpp/monitoring/slots.h"
 #include "engine/llama_cpp/native_api.h"
 #include "engine/llama_cpp/serving.h"
-#include "engine/llama_cpp/template_overhead.h"
 #include "protocol/openai/api.h"
+#include "protocol/responses.h"
 
 namespace oomless::engine::llama_cpp {
 namespace {
@@ -61,7 +61,7 @@ constexpr auto named_routes = std::to_array<protocol::Route>({
     {"/completion", &native_completion},
     {"/completions", &native_completion},
     {"/embedding", &protocol::openai::embeddings},
-    {"/infill", nullptr, "n_predict"},
+    {"/infill", &infill},
     {"/tokenize"},
     {props_route},
 });
@@ -180,8 +180,8 @@ class ServerProtocol final : public EngineProtocol {
     return counting_for(request);
   }
 
-  std::optional<TemplateOverhead> template_overhead(ServerReplies& server) const override {
-    return measure_template(server);
+  CountingSupport counting_support(ServerReplies& server) const override {
+    return read_counting_support(server);
   }
 
   /// One token replaces what the slot holds.
@@ -238,7 +238,9 @@ class ServerProtocol final : public EngineProtocol {
   void add_edits(const Request& request, const Rewrite& changes,
                  std::vector<json::Edit>& edits) const override {
     if (changes.slot) edits.push_back({"id_slot", std::to_string(*changes.slot)});
-    if (changes.progress && request.endpoint->takes_extensions)
+    // A response's progress could not be told from the events that its client is due.
+    if (changes.progress && request.endpoint->takes_extensions &&
+        !request.is_for(protocol::responses::create))
       edits.push_back({"return_progress", "true"});
   }
 };

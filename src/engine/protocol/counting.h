@@ -1,10 +1,12 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "base/units.h"
 #include "engine/protocol/server_replies.h"
+#include "protocol/request.h"
 
 namespace oomless::engine {
 
@@ -20,6 +22,17 @@ struct TemplateOverhead {
   bool operator==(const TemplateOverhead&) const = default;
 };
 
+/// What one running engine offers for counting, which depends on its build and its model.
+struct CountingSupport {
+  /// Empty where the size of a prompt cannot be bounded from its text.
+  std::optional<TemplateOverhead> overhead;
+
+  bool has_counting_routes = false;  ///< Each chat API has one, and it counts media too.
+  std::string media_marker;          ///< Stands for an image in a prompt. Empty: it takes none.
+
+  bool operator==(const CountingSupport&) const = default;
+};
+
 /// Counts prompts one at a time, for an engine that cannot count a whole request.
 struct Tokenizer {
   /// The route that renders a chat request, and the member of its reply that has the prompt.
@@ -31,14 +44,32 @@ struct Tokenizer {
   std::optional<Tokens> (*read_count)(std::string_view reply);
 };
 
+/// Learns the size of an image or a sound from an engine that tells it only as it refuses a prompt
+/// for being too long.
+struct MediaProbe {
+  const Tokenizer* tokenizer = nullptr;
+
+  /// A request for `text`, which has the marker once, and for `base64` in the marker's place.
+  HttpCall (*call)(std::string_view text, std::string_view base64);
+  std::optional<Tokens> (*read_refused_size)(std::string_view reply);
+};
+
 /// How the tokens of one request can be counted.
 struct TokenCounting {
   bool is_required = false;  ///< Otherwise an upper bound will do while there is room to spare.
 
-  /// Either a route that takes the request's body and has the count in `field`, or a tokenizer.
+  /// A route that takes the request's body and has the count in `field`, or a tokenizer. Of the
+  /// two, the route is for an engine that `has_counting_routes`.
   std::string_view route;
   std::string_view field;
   const Tokenizer* tokenizer = nullptr;
+
+  /// For a request that the tokenizer cannot take as it is: the chat request that it stands for,
+  /// or else a prompt that is at least as long as its own.
+  std::optional<std::string> (*as_chat)(const protocol::Request& request) = nullptr;
+  std::string (*longest_prompt)(const protocol::Request& request) = nullptr;
+
+  const MediaProbe* media_probe = nullptr;
 };
 
 }  // namespace oomless::engine

@@ -4,7 +4,9 @@
 #include <vector>
 
 #include "base/text.h"
+#include "gateway/request/media_count.h"
 #include "protocol/anthropic.h"
+#include "protocol/media.h"
 #include "protocol/openai/api.h"
 #include "protocol/responses.h"
 
@@ -126,6 +128,8 @@ class MessageWeigher {
     for (json::Items item(value); tokens_ <= limit_ && item.next();) {
       const std::string_view inner = item.value();
       is_part |= item.has_name("role") || item.has_name("type");
+      if (item.has_name("type") && protocol::is_media_type(json::to_text(inner)))
+        tokens_ = Tokens::max();
       if (item.has_name("name")) longest_name_ = std::max(longest_name_, most_tokens_in(inner));
       if (item.has_name("arguments") || item.has_name("input")) {
         // They may be quoted once more than the client has.
@@ -188,7 +192,7 @@ PromptBound bound_conversation(const Request& request, const engine::TemplateOve
   for (std::size_t i = 0; i < count; ++i) {
     hash_message(conversation.messages[i], hash);
     if (count - i > max_new_messages || !awaits_answer(conversation.messages[i])) continue;
-    const ConversationKey key = hash.digest();
+    const PromptKey key = hash.digest();
     if (i + 1 == count) bound.key = key;
     if (const std::optional<Tokens> size = earlier.find(key)) {
       bound.known = *size;
@@ -205,13 +209,15 @@ PromptBound bound_conversation(const Request& request, const engine::TemplateOve
 PromptBound bound_prompt(const Request& request, const engine::TemplateOverhead& overhead,
                          const PromptSizeCache& earlier, Tokens most_added) {
   PromptBound bound;
-  if (request.media > 0 || request.has_history || Bytes{request.body.size()} > max_bounded_body)
+  // What a URL names may change between turns.
+  if (request.has_history || Bytes{request.body.size()} > max_bounded_body ||
+      !has_only_inline_media(request))
     return bound;
   if (request.is_for(protocol::openai::chat) || request.is_for(protocol::anthropic::messages) ||
       request.is_for(protocol::responses::create)) {
     bound = bound_conversation(request, overhead, earlier, most_added);
-  } else if (request.prompts.size() == 1 && json::is_string(request.prompts.front()) &&
-             request.prompts.front() != R"("")") {
+  } else if (request.media == 0 && request.prompts.size() == 1 &&
+             json::is_string(request.prompts.front()) && request.prompts.front() != R"("")") {
     bound.added = most_tokens_in(request.prompts.front()) + bound_margin;
   }
   if (bound.added > most_added) bound.added = Tokens::max();

@@ -19,7 +19,7 @@ inline constexpr std::size_t max_new_messages = 64;
 
 struct PromptBound {
   /// Under which to remember the prompt's exact size. Empty where no later turn could build on it.
-  std::optional<ConversationKey> key;
+  std::optional<PromptKey> key;
 
   Tokens known;                  ///< The earlier turn's size, or zero.
   Tokens added = Tokens::max();  ///< The most that the rest takes. `max()`: it has to be counted.

@@ -130,7 +130,7 @@ HttpResult<TokenCost> cost_in_pool(const EffectiveLimits& limits, const Request&
   if (prompts.size() > 1 && !demand.one_slot_only && limits.capacity.slots_keep_cells) {
     demand.sequences = limits.capacity.slots;  // It moves between slots, unannounced.
   }
-  if (request.media > 0) {  // Only the engine's encoder knows how many tokens an image takes.
+  if (request.media > 0 && !prompts.front().includes_media) {
     const Tokens images = limits.image_tokens.value_or(limits.window) * request.media;
     demand.need = std::min({demand.need + images, limits.window * sequences, pool});
     demand.prompt = std::min({demand.prompt + images, limits.window, demand.need});

@@ -20,7 +20,8 @@ struct PromptSize {
   };
   Tokens tokens;
   Is is = Is::exact;
-  std::optional<ConversationKey> key;  ///< For `note_prompt_size`.
+  std::optional<PromptKey> key;  ///< For `note_prompt_size`.
+  bool includes_media = false;   ///< Otherwise `token_cost` adds room for images and sounds.
 };
 
 /// What a request has to reserve.

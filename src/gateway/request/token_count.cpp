@@ -1,7 +1,9 @@
 #include "gateway/request/token_count.h"
 
 #include <algorithm>
+#include <span>
 
+#include "gateway/request/media_count.h"
 #include "gateway/request/prompt_bound.h"
 #include "gateway/telemetry/log.h"
 
@@ -56,8 +58,8 @@ bool has_room_to_spare(const Backend& backend, const Request& request, Tokens bo
 
 PromptBound bound_from_earlier_turn(const Backend& backend, const Request& request) {
   const EffectiveLimits& limits = backend.limits;
-  if (!limits.template_overhead) return {};
-  return bound_prompt(request, *limits.template_overhead, backend.prompt_sizes,
+  if (!limits.counting.overhead) return {};
+  return bound_prompt(request, *limits.counting.overhead, backend.prompt_sizes,
                       limits.capacity.pool / (pool_per_slack * limits.capacity.slots));
 }
 
@@ -138,15 +140,7 @@ using PromptSizes = std::vector<PromptSize>;
 
 Task<HttpResult<PromptSizes>> count_each_prompt(TokenCounter& counter,
                                                 const engine::Tokenizer& tokenizer,
-                                                const Request& request) {
-  HttpResult<std::string> rendered;
-  std::vector<std::string_view> prompts = request.prompts;
-  if (prompts.empty()) {
-    rendered = co_await counter.ask(tokenizer.template_route, request.body);
-    if (!rendered) co_return Rejection(rendered.error());
-    prompts.push_back(json::member(*rendered, tokenizer.prompt_field));
-    if (prompts.front().empty()) co_return upstream_failed("did not apply its chat template");
-  }
+                                                std::span<const std::string_view> prompts) {
   PromptSizes sizes;
   for (const std::string_view prompt : prompts) {
     const HttpResult<PromptSize> size = co_await counter.size(tokenizer, prompt);
@@ -154,6 +148,71 @@ Task<HttpResult<PromptSizes>> count_each_prompt(TokenCounter& counter,
     sizes.push_back(*size);
   }
   co_return sizes;
+}
+
+Task<HttpResult<PromptSizes>> count_chat(TokenCounter& counter, const engine::Tokenizer& tokenizer,
+                                         std::string_view chat) {
+  const HttpResult<std::string> rendered = co_await counter.ask(tokenizer.template_route, chat);
+  if (!rendered) co_return Rejection(rendered.error());
+  const std::string_view prompt = json::member(*rendered, tokenizer.prompt_field);
+  if (prompt.empty()) co_return upstream_failed("did not apply its chat template");
+  co_return co_await count_each_prompt(counter, tokenizer, std::span(&prompt, 1));
+}
+
+/// Releases differ in what they can count, and the request itself will be told what is wrong.
+HttpResult<PromptSizes> bound_after(const ApiError& error, const EffectiveLimits& limits,
+                                    const Request& request) {
+  if (error.code != "engine_error") return Rejection(error);
+  return bound_prompts(limits, request);
+}
+
+Task<HttpResult<PromptSizes>> count_converted(TokenCounter& counter,
+                                              const engine::TokenCounting& counting,
+                                              const EffectiveLimits& limits,
+                                              const Request& request) {
+  const std::optional<std::string> chat = counting.as_chat(request);
+  if (!chat) co_return bound_prompts(limits, request);
+  const HttpResult<PromptSizes> sizes = co_await count_chat(counter, *counting.tokenizer, *chat);
+  co_return sizes ? sizes : bound_after(sizes.error(), limits, request);
+}
+
+/// The engine trims such a prompt, so no size refuses it.
+Task<HttpResult<PromptSizes>> count_longest(TokenCounter& counter,
+                                            const engine::TokenCounting& counting,
+                                            const EffectiveLimits& limits, const Request& request) {
+  const std::string prompt = counting.longest_prompt(request);
+  const HttpResult<PromptSize> size = co_await counter.size(*counting.tokenizer, prompt);
+  if (!size) co_return bound_after(size.error(), limits, request);
+  const Tokens most = size->is == PromptSize::Is::exact ? size->tokens : limits.engine_window;
+  co_return PromptSizes(
+      1, PromptSize{most, can_stand_in(limits, request, most) ? PromptSize::Is::close_bound
+                                                              : PromptSize::Is::at_most});
+}
+
+Task<HttpResult<PromptSizes>> count_by_route(TokenCounter& counter,
+                                             const engine::TokenCounting& counting,
+                                             const EffectiveLimits& limits,
+                                             const Request& request) {
+  const HttpResult<std::string> reply = co_await counter.ask(counting.route, request.body);
+  if (!reply && limits.counting.has_counting_routes) co_return Rejection(reply.error());
+  if (!reply) co_return bound_after(reply.error(), limits, request);
+  const std::optional<std::uint64_t> count = json::to_count(json::member(*reply, counting.field));
+  if (!count) co_return bound_prompts(limits, request);
+  const bool includes_media = limits.counting.has_counting_routes && has_only_inline_media(request);
+  co_return PromptSizes(1, PromptSize{.tokens = Tokens{*count}, .includes_media = includes_media});
+}
+
+Task<HttpResult<PromptSizes>> count_in_its_way(TokenCounter& counter,
+                                               const engine::TokenCounting& counting,
+                                               const EffectiveLimits& limits,
+                                               const Request& request) {
+  if (counting.tokenizer == nullptr ||
+      (limits.counting.has_counting_routes && !counting.route.empty()))
+    return count_by_route(counter, counting, limits, request);
+  if (counting.as_chat != nullptr) return count_converted(counter, counting, limits, request);
+  if (counting.longest_prompt != nullptr) return count_longest(counter, counting, limits, request);
+  if (request.prompts.empty()) return count_chat(counter, *counting.tokenizer, request.body);
+  return count_each_prompt(counter, *counting.tokenizer, request.prompts);
 }
 
 Task<HttpResult<PromptSizes>> ask_engine(Backend& backend, Exchange& exchange,
@@ -164,15 +223,18 @@ Task<HttpResult<PromptSizes>> ask_engine(Backend& backend, Exchange& exchange,
                                                              : backend.small_counts);
   const Io<> waited = co_await permit.acquire(1, exchange.waiter(), counter.deadline());
   if (!waited) co_return exchange.unreachable(waited.error());
-  if (counting.tokenizer != nullptr)
-    co_return co_await count_each_prompt(counter, *counting.tokenizer, request);
+  co_return co_await count_in_its_way(counter, counting, backend.limits, request);
+}
 
-  const HttpResult<std::string> reply = co_await counter.ask(counting.route, request.body);
-  if (const auto count = json::to_count(reply ? json::member(*reply, counting.field) : ""))
-    co_return std::vector(1, PromptSize{Tokens{*count}});
-  // Releases differ in what they can count, and the request itself will be told what is wrong.
-  if (!reply && reply.error().code != "engine_error") co_return Rejection(reply.error());
-  co_return bound_prompts(backend.limits, request);
+/// Adds the images and sounds to `text`, the size of the rest, where that changes no answer.
+Task<> add_media_tokens(Backend& backend, Exchange& exchange, const engine::MediaProbe& probe,
+                        const Request& request, PromptSize& text) {
+  const EffectiveLimits& limits = backend.limits;
+  if (limits.image_tokens || text.tokens >= limits.window) co_return;
+  const std::optional<Tokens> media = co_await count_media_tokens(
+      backend, exchange.waiter(), probe, request, Clock::now() + limits.media_count_timeout);
+  if (media && can_stand_in(limits, request, text.tokens + *media))
+    text = {text.tokens + *media, PromptSize::Is::close_bound, text.key, /*includes_media=*/true};
 }
 
 }  // namespace
@@ -187,14 +249,18 @@ Task<HttpResult<std::vector<PromptSize>>> count_prompt_tokens(Backend& backend, 
       co_return bounds;
   }
   const PromptBound bound = bound_from_earlier_turn(backend, request);
-  if (is_close_enough(backend, request, bound))
-    co_return PromptSizes(1, PromptSize{bound.total(), PromptSize::Is::close_bound, bound.key});
+  const PromptSize bounded{bound.total(), PromptSize::Is::close_bound, bound.key,
+                           /*includes_media=*/true};
+  if (is_close_enough(backend, request, bound)) co_return PromptSizes(1, bounded);
 
   HttpResult<PromptSizes> sizes = co_await ask_engine(backend, exchange, *counting, request);
-  if (sizes && sizes->front().is == PromptSize::Is::exact) {
-    const PromptSize unused{bound.total(), PromptSize::Is::close_bound, bound.key};
-    note_prompt_size(backend, unused, sizes->front().tokens);
-    sizes->front().key = bound.key;
+  if (!sizes || sizes->size() > 1 || sizes->front().is != PromptSize::Is::exact) co_return sizes;
+  PromptSize& size = sizes->front();
+  size.key = bound.key;
+  if (request.media == 0 || size.includes_media) {
+    note_prompt_size(backend, bounded, size.tokens);
+  } else if (counting->media_probe != nullptr) {
+    co_await add_media_tokens(backend, exchange, *counting->media_probe, request, size);
   }
   co_return sizes;
 }
@@ -202,9 +268,9 @@ Task<HttpResult<std::vector<PromptSize>>> count_prompt_tokens(Backend& backend, 
 void note_prompt_size(Backend& backend, const PromptSize& counted, Tokens reported) {
   if (counted.key) backend.prompt_sizes.insert(*counted.key, reported);
   if (counted.is != PromptSize::Is::close_bound || reported <= counted.tokens ||
-      !backend.limits.template_overhead)
+      !backend.limits.counting.overhead)
     return;
-  backend.limits.template_overhead.reset();
+  backend.limits.counting.overhead.reset();
   log_warning(fmt::format(
       "a prompt took {} tokens, above its bound of {}, so the engine now counts each one",
       reported.value, counted.tokens.value));

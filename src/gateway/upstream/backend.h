@@ -68,6 +68,7 @@ struct Backend {
   /// Counting takes one of the engine's threads, and many times the prompt's size in memory.
   Semaphore small_counts{4};
   Semaphore large_counts{1};
+  Semaphore media_counts{1};
 
   /// For an engine that serves many models: the context that each was lately loaded with.
   struct LoadedContext {

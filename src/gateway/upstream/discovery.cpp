@@ -112,7 +112,7 @@ Discovered<> examine_server(const ModelOptions& options, const net::Url& url,
       protocol.capacity(*reported, options.serving, within_envelope(options, own));
   if (capacity.pool == Tokens{}) return unknown_server(url, "does not say what it holds");
   found.limits = effective_limits(capacity, traits, options);
-  found.limits.template_overhead = protocol.template_overhead(server);
+  found.limits.counting = protocol.counting_support(server);
   found.assumptions = protocol.assumptions(*reported, options.serving, overrides, capacity);
   return found;
 }

@@ -25,7 +25,8 @@ EffectiveLimits effective_limits(const engine::ServingCapacity& capacity,
       .engine_enforces_window = capacity.engine_enforces_window,
       .max_output = given.max_output,
       .default_limit = options.serving.default_limit,
-      .image_tokens = given.image_tokens};
+      .image_tokens = given.image_tokens,
+      .media_count_timeout = given.queue.timeout / 2};
   if (capacity.pauses_answers) limits.growth = admission::Growth::leased;
   if (traits.preempts && !given.overrides.reserves_in_full) {
     limits.growth = admission::Growth::evictable;

@@ -17,9 +17,8 @@ struct EffectiveLimits {
   std::optional<Tokens> default_limit;  ///< What the engine uses where a request names none.
   std::optional<Tokens> image_tokens;   ///< Empty where an image may fill the window.
   admission::Growth growth = admission::Growth::none;
-
-  /// Empty where every prompt has to be counted by the engine, or none can be.
-  std::optional<engine::TemplateOverhead> template_overhead;
+  engine::CountingSupport counting;
+  Duration media_count_timeout{};  ///< After it, an image is taken to fill the window.
 
   bool operator==(const EffectiveLimits&) const = default;
 };

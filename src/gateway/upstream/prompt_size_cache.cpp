@@ -2,12 +2,12 @@
 
 namespace oomless::gateway {
 
-std::optional<Tokens> PromptSizeCache::find(const ConversationKey& key) const {
+std::optional<Tokens> PromptSizeCache::find(const PromptKey& key) const {
   const auto found = index_.find(key);
   return found == index_.end() ? std::nullopt : std::optional(found->second->second);
 }
 
-void PromptSizeCache::insert(const ConversationKey& key, Tokens size) {
+void PromptSizeCache::insert(const PromptKey& key, Tokens size) {
   const auto [place, is_new] = index_.try_emplace(key);
   if (!is_new) by_age_.erase(place->second);
   place->second = by_age_.emplace(by_age_.end(), key, size);

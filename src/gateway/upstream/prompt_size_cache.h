@@ -11,24 +11,24 @@
 
 namespace oomless::gateway {
 
-/// A hash of a conversation, and of every other member of its request that a template may read.
-using ConversationKey = net::Sha256::Digest;
+/// A hash of all that decides a size: of a conversation and its settings, or of an image.
+using PromptKey = net::Sha256::Digest;
 
-/// The exact prompt sizes of an engine's latest conversations. It holds none of their text.
+/// The sizes of an engine's latest conversations and images. It holds none of their content.
 class PromptSizeCache {
  public:
   static constexpr std::size_t max_entries = 4096;
 
-  [[nodiscard]] std::optional<Tokens> find(const ConversationKey& key) const;
+  [[nodiscard]] std::optional<Tokens> find(const PromptKey& key) const;
 
   /// When the cache is full, the entry that was written longest ago makes room.
-  void insert(const ConversationKey& key, Tokens size);
+  void insert(const PromptKey& key, Tokens size);
   void clear();
 
  private:
-  using Entries = std::list<std::pair<ConversationKey, Tokens>>;
+  using Entries = std::list<std::pair<PromptKey, Tokens>>;
   Entries by_age_;  ///< The oldest first.
-  std::map<ConversationKey, Entries::iterator> index_;
+  std::map<PromptKey, Entries::iterator> index_;
 };
 
 }  // namespace oomless::gateway

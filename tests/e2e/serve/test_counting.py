@@ -1,5 +1,6 @@
 """What a request reserves for its prompt, against what llama-server then says that it took."""
 
+import base64
 import os
 import re
 from pathlib import Path
@@ -9,6 +10,7 @@ import pytest
 from conversations import (
     CHAT,
     MESSAGES,
+    RESPONSES,
     ROUTES,
     Turn,
     compact,
@@ -16,10 +18,14 @@ from conversations import (
     request_for,
 )
 from harness import COMPLETIONS, chat, eventually, letters
+from hollow_gguf import write_gguf
+from live_engine import geometry_of
+from tiny_vision import grey_png, write_projector
 
 # Random text does not always parse as what a template expects of an answer.
 ROOMY = "-c 32768 -np 1 --skip-chat-parsing"
 BROKEN_BOUND = "above its bound"
+REFUSED_PROBE = "send_error"
 
 # It has a long default system prompt, expands tools and their arguments, quotes their results, and
 # drops the reasoning of earlier turns.
@@ -81,7 +87,7 @@ def agent_turns(route, count, history=2000):
 
 def test_only_an_agents_first_turn_is_counted(guarded):
     server = guarded("-c 32768")
-    for route in (CHAT, MESSAGES):
+    for route in ROUTES:
         streams = [body | {"stream": True} for body in agent_turns(route, 8, history=1100)]
         first, *later = slacks(server, streams, route)
         assert first == 0
@@ -91,7 +97,7 @@ def test_only_an_agents_first_turn_is_counted(guarded):
 
 def test_no_bound_is_below_the_prompt(guarded, tmp_path):
     server = guarded(f"{ROOMY} {template_flag(tmp_path, AGENT_TEMPLATE)}")
-    for seed, route in enumerate((CHAT, MESSAGES) * 3):
+    for seed, route in enumerate(sorted(ROUTES * 2)):
         found = slacks(server, conversation(route, seed, 5), route)
         assert min(found) >= 0 and max(found) > 0, (seed, found)
     plain = [{"prompt": text, "max_tokens": 1} for text in ("a", " " * 99, "é中😀" * 9, "<s>a" * 9)]
@@ -129,8 +135,9 @@ if other_templates():
         "{{ m.content }}{{ m.content }}",
         "{{ m.content | replace('<', '&lt;') }}",
         "{% if messages | length > 4 or loop.last %}{{ m.content }}{% endif %}",
+        "{% if tools and m == messages[-1] %}{{ tools | tojson }}{% endif %}{{ m.content }}",
     ],
-    ids=["repeats", "escapes", "brings back"],
+    ids=["repeats", "escapes", "brings back", "lists tools again"],
 )
 def test_a_template_that_enlarges_text_is_always_counted(guarded, tmp_path, each_message):
     template = f"{{% for m in messages %}}{each_message}{{% endfor %}}"
@@ -192,3 +199,115 @@ def test_counting_survives_a_connection_that_the_engine_has_closed(engine, front
     server = fronting(engine.url)
     for _ in range(2):
         assert server.post(chat(max_tokens=1, logprobs=True)).json() == {"choices": []}
+
+
+def test_a_responses_request_is_counted_exactly(guarded, tmp_path):
+    server = guarded(f"{ROOMY} {template_flag(tmp_path, AGENT_TEMPLATE)}")
+    call = {"type": "function_call", "call_id": "c", "name": "f", "arguments": '{"a":1}'}
+    parts = [{"type": "input_text", "text": text} for text in ("b", "c")]
+    said = {"type": "message", "role": "assistant", "content": "d"}
+    odd = [
+        {"input": "a", "instructions": None},
+        {"input": [{"role": "developer", "content": "a"}, {"role": "user", "content": parts}]},
+        {"input": [{"role": "user", "content": "a"}, said, said]},
+        {
+            "input": [
+                {"role": "user", "content": "a"},
+                *(call, said, call),
+                {"type": "function_call_output", "call_id": "c", "output": parts},
+            ],
+            "tools": [{"type": "function", "name": "f", "strict": False, "parameters": {}}],
+        },
+    ]
+    bodies = [*odd, *(list(conversation(RESPONSES, seed, 4))[-1] for seed in range(4))]
+    # A member that is not known rules out a bound.
+    counted = [body | {"max_output_tokens": 1, "unknown": n} for n, body in enumerate(bodies)]
+    assert slacks(server, counted, RESPONSES) == [0] * len(bodies)
+    too_long = server.post({"input": letters(33_000)}, RESPONSES)
+    assert too_long.error() == (400, "context_length_exceeded")
+
+
+def test_a_responses_stream_has_the_engines_own_events(bare, fronting):
+    engine = bare()
+    body = {"input": letters(3000), "max_output_tokens": 3, "stream": True, "ignore_eos": True}
+    theirs, ours = (
+        [event["type"] for event in server.post(body, RESPONSES).events()]
+        for server in (engine, fronting(engine.url))
+    )
+    assert ours == theirs and ours[-1] == "response.completed"
+
+
+def test_infill_reserves_little_more_than_its_prompt(guarded, tmp_path):
+    geometry = geometry_of("tiny")
+    for token, name in enumerate(("pre", "suf", "mid")):
+        geometry["metadata"][f"tokenizer.ggml.fim_{name}_token_id"] = token + 1
+    write_gguf(geometry, tmp_path / "coder.gguf", 0)
+    server = guarded("-c 4096 -b 512", model=tmp_path / "coder.gguf")
+    code = {"input_prefix": "<s>" * 20, "input_suffix": ["b", 300], "prompt": "c", "n_predict": 1}
+    files = [{"filename": "a.py", "text": letters(200)}, {"text": letters(200)}]
+    bodies = [code, code | {"input_extra": files}, code | {"stream": True}]
+    assert all(0 <= slack < 50 for slack in slacks(server, bodies, "/infill"))
+    # The engine trims what does not fit, so it is not refused.
+    assert slacks(server, [code | {"input_prefix": letters(9000)}], "/infill")[0] >= 0
+
+
+@pytest.fixture
+def seeing(guarded, tmp_path):
+    projector = write_projector(tmp_path / "projector.gguf")
+    return lambda flags, options="": guarded(f"{flags} --mmproj {projector}", options)
+
+
+def showing(route, *images):
+    """A request for one token."""
+    urls = [f"data:image/png;base64,{image}" for image in images]
+    parts = {
+        CHAT: [{"type": "image_url", "image_url": {"url": url}} for url in urls],
+        RESPONSES: [{"type": "input_image", "image_url": url} for url in urls],
+        MESSAGES: [{"type": "image", "source": {"type": "base64", "data": i}} for i in images],
+    }[route]
+    history = [{"role": "user", "content": parts}]
+    if route == RESPONSES:
+        return {"input": history, "max_output_tokens": 1}
+    return {"messages": history, "max_tokens": 1}
+
+
+def test_an_image_reserves_little_more_than_it_takes(seeing):
+    server = seeing("-c 8192")
+    sizes = [(64, 64), (500, 40), (1, 3000), (700, 700)]
+    for route in ROUTES:
+        shade = ROUTES.index(route)
+        bodies = [showing(route, grey_png(*size, shade)) for size in sizes]
+        bodies.append(showing(route, grey_png(64, 64), grey_png(500, 40)))
+        assert all(0 <= slack < 70 for slack in slacks(server, bodies, route)), route
+    # Each size of image is asked about once, or never where the engine has counting routes.
+    assert server.log.count(REFUSED_PROBE) in (0, len(sizes))
+    assert BROKEN_BOUND not in server.log
+
+
+def test_an_image_of_an_earlier_turn_is_part_of_its_size(seeing):
+    server = seeing("-c 32768")
+    first = showing(CHAT, grey_png(500, 500))
+    turn = [{"role": "assistant", "content": "a"}, {"role": "user", "content": "b"}]
+    second = first | {"messages": first["messages"] + turn}
+    third = first | {"messages": second["messages"] + turn[:1] + first["messages"]}
+    assert all(0 <= slack < 200 for slack in slacks(server, [first, second, third]))
+
+
+def test_requests_with_images_run_side_by_side(seeing):
+    server = seeing("-c 32768")
+    lasting = {"max_tokens": 9000, "ignore_eos": True, "stream": True}
+    replies = [server.post(showing(CHAT, grey_png(100 * n, 100)) | lasting) for n in (1, 2, 3)]
+    assert all("error" not in next(reply.events()) for reply in replies)
+    assert server.metric("oomless_requests_running") == 3
+    for reply in replies:
+        reply.close()
+
+
+def test_an_image_that_may_change_reserves_the_window(seeing, tmp_path):
+    (tmp_path / "a.png").write_bytes(base64.b64decode(grey_png(64, 64)))
+    server = seeing(f"-c 4096 --media-path {tmp_path}")
+    part = {"type": "image_url", "image_url": {"url": "file://a.png"}}
+    body = {"messages": [{"role": "user", "content": [part]}], "max_tokens": 1}
+    for _ in range(2):
+        record = logged(server, send(server, body))
+        assert (record["status"], record["reserved_tokens"]) == ("200", "4096")

@@ -1,4 +1,4 @@
-#include "engine/llama_cpp/template_overhead.h"
+#include "engine/llama_cpp/counting/template_overhead.h"
 
 #include <algorithm>
 #include <bitset>
@@ -18,9 +18,17 @@ constexpr std::string_view awkward_text = "a \"b\" \\ \n\t<i>&' \u00e9\u4e2d\U00
 constexpr std::size_t max_probe_texts = 32;
 constexpr std::uint64_t extra_arguments = 16;
 
+constexpr std::string_view tool_description = "Qt";
 constexpr std::string_view probe_tools =
-    R"("tools":[{"type":"function","function":{"name":"f","description":"d","parameters":)"
+    R"("tools":[{"type":"function","function":{"name":"f","description":"Qt","parameters":)"
     R"({"type":"object","properties":{"a":{"type":"string","description":"d"}},"required":[]}}}],)";
+
+std::size_t count_in(std::string_view text, std::string_view part) {
+  std::size_t count = 0;
+  for (std::size_t at = text.find(part); at != std::string_view::npos; at = text.find(part, at + 1))
+    ++count;
+  return count;
+}
 
 /// A conversation that grows, and whose texts can be found again in what the template makes of it.
 class ProbeConversation {
@@ -32,7 +40,12 @@ class ProbeConversation {
     append(fmt::format(R"({{"role":"{}","content":{}}})", role, new_text()));
   }
 
-  void add_answer() { append(fmt::format("{{{}}}", answer_members())); }
+  /// The user's reply is always the same: a template may find the last message by comparing each
+  /// with it, and so list the tools before every copy.
+  void add_answer_and_reply() {
+    append(fmt::format("{{{}}}", answer_members()));
+    append(R"({"role":"user","content":"a"})");
+  }
 
   /// With its result. Some templates want an id of nine letters and digits.
   void add_tool_call(std::uint64_t more_arguments) {
@@ -58,12 +71,14 @@ class ProbeConversation {
       added -= most_tokens_in(found);
       has_any_text |= !found.empty();
     }
-    is_regular_ &= has_any_text;
+    const std::size_t listings = count_in(prompt, tool_description);
+    is_regular_ &= has_any_text && listings <= tool_listings_.value_or(listings);
+    tool_listings_ = listings;
     return added - std::exchange(added_, added);
   }
 
   /// Whether every text has been rendered at most once, escaped at most as JSON, and, once left
-  /// out, has stayed out.
+  /// out, has stayed out; and whether the tools are listed no more often as it grows.
   [[nodiscard]] bool is_regular() const { return is_regular_; }
 
  private:
@@ -111,6 +126,7 @@ class ProbeConversation {
   std::size_t texts_ = 0;
   std::bitset<max_probe_texts> left_out_;
   std::bitset<max_probe_texts> arguments_;
+  std::optional<std::size_t> tool_listings_;
   Tokens added_;
   bool is_regular_ = true;
 };
@@ -154,8 +170,7 @@ std::optional<TemplateOverhead> measure_template(ServerReplies& server) {
       overhead.each_value = round_up(chat.growth(), extra_arguments) / extra_arguments;
     }
     for (int turn = 0; turn < 2; ++turn) {
-      chat.add_answer();
-      chat.add("user");
+      chat.add_answer_and_reply();
       note_step();
     }
     if (!chat.is_regular()) return std::nullopt;
