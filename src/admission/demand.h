@@ -26,6 +26,9 @@ struct Capacity {
   /// When no other prompt is waiting or being read, a new one begins in the engine's next step.
   bool lone_prompt_starts_at_once = false;
 
+  /// With each new request, it copies the idle slots to its prompt cache in RAM.
+  bool saves_idle_slots = true;
+
   /// The most that a slot may hold before the first request: zero for an engine just started.
   Tokens left_over;
 
@@ -50,10 +53,13 @@ struct Demand {
   std::optional<SlotId> slot;    ///< The client names its slot.
   bool one_slot_only = false;    ///< A list of prompts, which run one after another in one slot.
   bool probably_cached = false;  ///< The engine finds a cached prompt only if it picks the slot.
+  bool is_later_turn = false;    ///< Of a conversation, so that most of it has been read before.
   bool batches_alone = false;    ///< The engine cannot read this prompt beside other requests.
   bool can_be_pinned = true;     ///< Its route lets a request name a slot.
 
   Growth growth = Growth::none;
+  Tokens least_lease;  ///< Where a cut wastes work, a shorter lease is not worth starting with.
+  bool may_fail_if_cut = false;  ///< It gets the longest lease that leaves room for another.
   Tokens written;  ///< The output so far of a request that is continued. It is part of `prompt`.
   Bytes scratch;
   bool reports_first_token = false;

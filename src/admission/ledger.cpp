@@ -12,6 +12,12 @@ namespace {
 /// The engine restores a cached prompt only if a quarter of it matches the new one.
 constexpr std::uint64_t cached_cells_per_prompt_token = 4;
 
+/// A shorter prompt than this is mostly the template's, and is read again in no time.
+constexpr Tokens least_worth_saving{32};
+
+/// For so many requests after a conversation's later turn, any prompt may come back.
+constexpr std::uint32_t conversation_memory = 64;
+
 /// What the request that clears a slot leaves in it.
 constexpr Tokens cleared_slot_cells{1};
 
@@ -45,7 +51,8 @@ bool Ledger::is_worth_clearing(const Demand& demand, bool others_wait) const {
   const Tokens half = capacity_.pool / 2;
   if (capacity_.lone_prompt_starts_at_once || demand.slot || largest_left_overs(1) <= half)
     return false;
-  return (others_wait && demand.prompt <= half) || std::ranges::none_of(slots_, &Slot::unsaved);
+  return (others_wait && demand.prompt <= half) ||
+         std::ranges::none_of(slots_, [&](const Slot& slot) { return may_come_back(slot); });
 }
 
 std::optional<Placement> Ledger::place_in_shared_pool(const Demand& demand) const {
@@ -59,12 +66,30 @@ std::optional<Placement> Ledger::place_in_shared_pool(const Demand& demand) cons
       may_pin ? free_slots_by_preference(demand) : std::vector<SlotId>{};
   // A pinned request skips the engine's prompt cache: it neither finds an old prompt there, nor
   // saves the one that it overwrites.
-  const bool cache_matters = demand.probably_cached || free.empty() || slots_[free.front()].unsaved;
+  const bool cache_matters =
+      demand.probably_cached || free.empty() || may_come_back(slots_[free.front()]);
   if (cache_matters && !demand.one_slot_only && is_safe(demand, std::nullopt)) return Placement{};
+  if (demand.is_later_turn && will_soon_only_decode()) return std::nullopt;
   for (const SlotId slot : free) {
     if (is_safe(demand, slot)) return Placement{slot};
   }
   return std::nullopt;
+}
+
+bool Ledger::may_come_back(const Slot& slot) const {
+  return slot.unsaved > (expected_turns_ > 0 ? least_worth_saving : short_prompt);
+}
+
+/// Any slot is safe from then on, so that wait costs less than reading a history again.
+bool Ledger::will_soon_only_decode() const {
+  bool is_reading = false;
+  for (const auto& [id, entry] : entries_) {
+    if (entry.demand.batches_alone || entry.demand.one_slot_only) return false;
+    if (entry.progress == Progress::decoding) continue;
+    if (!entry.demand.reports_first_token) return false;
+    is_reading = true;
+  }
+  return is_reading && capacity_.lone_prompt_starts_at_once;
 }
 
 std::vector<SlotId> Ledger::used_slots() const {
@@ -82,7 +107,8 @@ std::vector<SlotId> Ledger::free_slots_by_preference(const Demand& demand) const
   }
   // The engine reads prompts in slot order, so a chat in a low slot overtakes a document.
   if (demand.prompt > short_prompt) std::reverse(free.begin(), free.end());
-  std::stable_partition(free.begin(), free.end(), [&](SlotId s) { return !slots_[s].unsaved; });
+  std::stable_partition(free.begin(), free.end(),
+                        [&](SlotId s) { return slots_[s].unsaved <= least_worth_saving; });
   return free;
 }
 
@@ -140,8 +166,11 @@ void Ledger::reserve(RequestId id, const Demand& demand, const Placement& placem
   const bool is_new = entries_.emplace(id, Entry{demand, placement}).second;
   require(is_new, "a request is admitted once");
   reserved_.add(demand);
-  // With each new request the engine saves every idle slot to its prompt cache.
-  for (Slot& slot : slots_) slot.unsaved = false;
+  expected_turns_ = demand.is_later_turn && demand.written == Tokens{}
+                        ? conversation_memory
+                        : std::max(expected_turns_, 1U) - 1;
+  if (!capacity_.saves_idle_slots) return;
+  for (Slot& slot : slots_) slot.unsaved = {};
 }
 
 void Ledger::note_progress(RequestId id, Progress progress) {
@@ -169,17 +198,16 @@ void Ledger::release(RequestId id, std::optional<Tokens> left) {
   reserved_ = {reserved_.cells - entry.demand.need, reserved_.slots - entry.demand.sequences,
                reserved_.scratch - entry.demand.scratch};
   const Tokens cells = left.value_or(entry.demand.need);
-  const bool worth_saving = entry.demand.prompt > short_prompt;
   largest_cached_ = std::max(largest_cached_, cells);
   // A request that never began leaves its slot as it found it.
   const Tokens untouched = entry.progress == Progress::sent ? stale_cells(entry) : Tokens{};
-  const Slot after{std::max(cells, untouched), worth_saving};
+  const Slot after{std::max(cells, untouched), entry.demand.prompt};
   if (entry.placement.slot) {
     slots_[*entry.placement.slot] = after;
     return;
   }
   for (Slot& slot : slots_) {
-    slot = {std::max(slot.left_over, after.left_over), slot.unsaved || after.unsaved};
+    slot = {std::max(slot.left_over, after.left_over), std::max(slot.unsaved, after.unsaved)};
   }
 }
 

@@ -63,14 +63,16 @@ class Ledger {
     Progress progress = Progress::sent;
   };
   struct Slot {
-    Tokens left_over;      ///< An upper bound.
-    bool unsaved = false;  ///< It holds a long prompt that the engine has not yet copied to RAM.
+    Tokens left_over;  ///< An upper bound.
+    Tokens unsaved;    ///< Its prompt, until the engine has copied that to RAM.
   };
 
   [[nodiscard]] Tokens charge(const Entry& entry) const;
   [[nodiscard]] Tokens stale_cells(const Entry& entry) const;
   [[nodiscard]] Tokens largest_left_overs(std::size_t count) const;
   [[nodiscard]] bool is_safe(const Demand& demand, std::optional<SlotId> slot) const;
+  [[nodiscard]] bool will_soon_only_decode() const;
+  [[nodiscard]] bool may_come_back(const Slot& slot) const;
   [[nodiscard]] bool is_taken(SlotId slot) const;
   [[nodiscard]] bool slots_are_known() const;
   [[nodiscard]] std::vector<SlotId> free_slots_by_preference(const Demand& demand) const;
@@ -82,6 +84,7 @@ class Ledger {
   std::map<RequestId, Entry> entries_;
   Usage reserved_;
   std::vector<Slot> slots_;
+  std::uint32_t expected_turns_ = 0;  ///< Above zero while clients hold conversations.
   Tokens largest_cached_;  ///< The most cells that any entry of the engine's prompt cache has.
 };
 

@@ -28,6 +28,9 @@ constexpr std::size_t backlog_without_prefill_gaps = 4;
 /// A shorter lease would cost more in its renewal than it saves.
 constexpr Tokens shortest_lease{64};
 
+/// An output limit up to here is reserved in full, where that leaves as much again.
+constexpr Tokens modest_output{1024};
+
 /// Fitted on Azure's conversation trace: with less, one request in four was paused.
 constexpr Tokens unused_lease{80};
 
@@ -37,8 +40,11 @@ constexpr double forecast_share = 0.5;
 constexpr double generous_share = 0.95;
 
 bool is_long_prefill(const Demand& demand) {
-  return demand.reports_first_token && demand.prompt > short_prompt && demand.written == Tokens{};
+  return demand.reports_first_token && demand.prompt > short_prompt && demand.written == Tokens{} &&
+         !demand.is_later_turn;
 }
+
+Tokens least_lease_of(const Demand& demand) { return std::max(demand.least_lease, shortest_lease); }
 
 }  // namespace
 
@@ -134,10 +140,12 @@ void Scheduler::admit_what_fits() {
 }
 
 bool Scheduler::admit_one() {
-  const auto rank = [](const auto& entry) {
+  const auto rank = [this](const auto& entry) {
     const Request& one = *entry.second;
-    if (one.is_continued) return std::tuple(false, 0, Tokens{}, one.id);
-    return std::tuple(true, -one.hints.priority, one.account->served, one.id);
+    if (one.is_continued) return std::tuple(false, 0, Tokens{}, false, one.id);
+    // A new prompt may push a waiting conversation out of the engine's cache, so it goes later.
+    const bool yields = !one.demand.is_later_turn && is_within_grace(one);
+    return std::tuple(true, -one.hints.priority, one.account->served, yields, one.id);
   };
   const auto first = std::ranges::min_element(queue_, {}, rank);
   Request& head = *first->second;
@@ -187,7 +195,7 @@ bool Scheduler::try_to_admit(Request& request) {
 Demand Scheduler::minimum_demand(const Request& request) const {
   Demand demand = request.demand;
   if (demand.growth == Growth::leased)
-    demand.need = demand.prompt + std::min(request.most(), shortest_lease);
+    demand.need = demand.prompt + std::min(request.most(), least_lease_of(demand));
   if (demand.growth == Growth::evictable)
     demand.need = demand.prompt + forecast_of(request).remaining;
   return demand;
@@ -214,17 +222,24 @@ std::optional<Demand> Scheduler::lease_for(const Request& request) const {
     const Tokens unused = unused_lease * forecasts.size();
     if (peak_of(std::move(forecasts)) + unused > capacity.pool) return std::nullopt;
   }
-  const Tokens room = capacity.pool - ledger_.charged() - request.demand.prompt;
-  const Tokens share = room / (capacity.slots - ledger_.reserved().slots);
+  Demand demand = request.demand;
+  const Tokens room = capacity.pool - ledger_.charged() - demand.prompt;
+  // Each free slot gets a share, and where more prompts of this size fit, they are left room too.
+  const std::uint64_t free_slots = capacity.slots - ledger_.reserved().slots;
+  const Tokens free = room + demand.prompt;
+  const std::uint64_t alike = std::clamp<std::uint64_t>(
+      free.value / (demand.prompt + std::max(own.remaining, least_lease_of(demand))).value, 1,
+      free_slots);
+  const Tokens share = std::min(room / free_slots, free / alike - demand.prompt);
   Tokens lease = std::max(share, std::min(own.remaining, shortest_lease * 2));
   if (queue_.size() == 1) {
-    lease = std::max(
-        lease, std::min(outputs_.remaining(request.demand.written, generous_share), room / 2));
-    if (request.most() <= room / 2) lease = request.most();
+    lease = std::max(lease, std::min(outputs_.remaining(demand.written, generous_share), room / 2));
+    if (request.most() <= std::min(room / 2, std::max(share * 2, modest_output)))
+      lease = request.most();
   }
-  Demand demand = request.demand;
-  demand.need =
-      demand.prompt + std::min(request.most(), std::max(std::min(lease, room), shortest_lease));
+  if (demand.may_fail_if_cut) lease = std::max(lease, free / 2 - demand.prompt);
+  demand.need = demand.prompt +
+                std::min(request.most(), std::max(std::min(lease, room), least_lease_of(demand)));
   return demand;
 }
 
@@ -237,9 +252,13 @@ bool Scheduler::waits_for_prefill(const Request& request) const {
   return throughput_.prefill_seconds(unread).value_or(INFINITY) > prefill_backlog_seconds;
 }
 
+bool Scheduler::is_within_grace(const Request& request) const {
+  return now_ - request.arrival < std::min(limits_.timeout / 4, max_grace);
+}
+
 bool Scheduler::may_overtake(const Request& blocked, const Request& overtaker) const {
   const bool is_peer = overtaker.hints.priority == blocked.hints.priority;
-  if (is_peer && now_ - blocked.arrival < std::min(limits_.timeout / 4, max_grace)) return true;
+  if (is_peer && is_within_grace(blocked)) return true;
   const Demand awaited = minimum_demand(blocked);
   // It has room, and waits for a slot or for a pause in prefill, which newcomers would put off.
   if (ledger_.has_room(ledger_.reserved(), awaited) && !waits_for_prefill(blocked)) return false;

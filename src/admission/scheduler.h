@@ -22,8 +22,9 @@ struct QueueLimits {
 /// outlives its tickets.
 ///
 /// Paused requests go first. The others go by priority, then by how little their tenant has been
-/// served, and then by arrival; but one that fits may overtake one that does not. Once the first
-/// has waited for a short grace period, others overtake only with room that it will not need.
+/// served, and then by arrival. For a short grace period a request lets others go first: the later
+/// turns of conversations, and any that fits where it does not. After that, others overtake only
+/// with room that it will not need.
 class Scheduler {
  public:
   /// Called when a waiting ticket's status changes. It must not call back into the scheduler.
@@ -101,6 +102,7 @@ class Scheduler {
   [[nodiscard]] Forecast forecast_of(const Request& request) const;
   [[nodiscard]] std::optional<Demand> lease_for(const Request& request) const;
   [[nodiscard]] bool waits_for_prefill(const Request& request) const;
+  [[nodiscard]] bool is_within_grace(const Request& request) const;
   [[nodiscard]] bool may_overtake(const Request& blocked, const Request& overtaker) const;
   [[nodiscard]] bool cannot_start_in_time(const Request& request) const;
   void decide(Request& request, Status status);

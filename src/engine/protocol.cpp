@@ -87,7 +87,7 @@ std::optional<HttpCall> EngineProtocol::clear_slot(std::uint32_t /*slot*/) const
 
 const TruncationGuard* EngineProtocol::truncation_guard() const { return nullptr; }
 
-std::unique_ptr<protocol::openai::SpliceExtension> EngineProtocol::splice_extension() const {
+std::unique_ptr<protocol::SpliceExtension> EngineProtocol::splice_extension() const {
   return nullptr;
 }
 
@@ -104,6 +104,8 @@ bool EngineProtocol::says_too_long(std::string_view message) const {
 }
 
 bool EngineProtocol::says_it_cannot_generate(std::string_view /*reply*/) const { return false; }
+
+bool EngineProtocol::says_unparsable(std::string_view /*message*/) const { return false; }
 
 MetricNames EngineProtocol::metric_names() const { return {}; }
 

@@ -16,7 +16,7 @@
 #include "engine/protocol/server_replies.h"
 #include "engine/protocol/work_probe.h"
 #include "protocol/api.h"
-#include "protocol/openai/splice_extension.h"
+#include "protocol/splice/extension.h"
 
 namespace oomless::engine {
 
@@ -65,6 +65,8 @@ struct Reported {
   std::string model;  ///< As JSON, for a request of our own. Empty where none can be made.
   bool has_metrics = false;
   bool can_resume = false;  ///< Set from `EngineProtocol::can_resume`.
+  bool resumes_grammars = false;
+  bool has_seed = false;  ///< Its flags give every request the same one.
 
   bool operator==(const Reported&) const = default;
 };
@@ -77,7 +79,9 @@ struct ServingConfig {
   std::optional<Tokens> pool;
   std::optional<Tokens> default_limit;
   bool continuous_batching = false;
-  bool has_hidden_state = false;  ///< Its flags give every request a grammar, a seed or the like.
+  bool saves_idle_slots = true;
+  bool shifts_context = false;  ///< An answer may go on beyond the window.
+  protocol::Resumable resumable = protocol::Resumable::exactly;  ///< As far as its flags go.
 };
 
 /// The limits that the user gives in place of the engine's.
@@ -88,7 +92,17 @@ struct LimitOverrides {
   bool reserves_in_full = false;  ///< No answer is to be paused.
 };
 
-/// The capacity in force. `admission::Capacity` explains the two switches that it shares.
+/// What an engine allows of an answer that was stopped at its lease.
+struct Resumption {
+  protocol::Resumable at_best = protocol::Resumable::exactly;
+  bool of_chats = false;     ///< Its chat template can go on from the start of an answer.
+  bool of_grammars = false;  ///< A grammar goes on from there too.
+  bool has_seed = false;     ///< It samples each request with the same seed.
+
+  bool operator==(const Resumption&) const = default;
+};
+
+/// The capacity in force. `admission::Capacity` explains the switches that it shares.
 struct ServingCapacity {
   Tokens pool;
   std::uint32_t slots = 1;
@@ -97,15 +111,19 @@ struct ServingCapacity {
   bool engine_enforces_window = false;
   bool slots_keep_cells = false;
   bool lone_prompt_starts_at_once = false;
-  bool pauses_answers = false;  ///< Answers can be paused and resumed, and the pool is contended.
+  bool saves_idle_slots = true;
+  bool pauses_answers = false;  ///< Its pool is contended, so answers are given leases.
+  Resumption resumption;
 };
 
 /// What the gateway changes in a request before it is sent.
 struct Rewrite {
   std::optional<Tokens> limit;
   std::optional<std::uint32_t> slot;
-  bool stream = false;    ///< Ask for a stream in place of a whole reply.
-  bool progress = false;  ///< Ask for events while the prompt is read.
+  std::optional<std::uint32_t> seed;
+  bool stream = false;        ///< Ask for a stream in place of a whole reply.
+  bool progress = false;      ///< Ask for events while the prompt is read.
+  bool usage_so_far = false;  ///< Ask for the usage with each event.
 };
 
 /// For an engine that silently truncates what does not fit, and sizes its context by the request.
@@ -223,8 +241,8 @@ class EngineProtocol {
   /// Null unless the engine truncates silently.
   [[nodiscard]] virtual const TruncationGuard* truncation_guard() const;
 
-  /// Null unless its last events have members to merge when an answer is resumed.
-  [[nodiscard]] virtual std::unique_ptr<protocol::openai::SpliceExtension> splice_extension() const;
+  /// Null unless it has members of its own to write when an answer is resumed.
+  [[nodiscard]] virtual std::unique_ptr<protocol::SpliceExtension> splice_extension() const;
 
   /// Whether it would print a malformed JSON body for `path` to its log, prompt included.
   [[nodiscard]] virtual bool logs_invalid_json(std::string_view path) const;
@@ -236,6 +254,10 @@ class EngineProtocol {
 
   /// Whether an error says that its model only embeds, and so has no KV cache.
   [[nodiscard]] virtual bool says_it_cannot_generate(std::string_view reply) const;
+
+  /// Whether the message of an error says that it could not parse what the model wrote, as when a
+  /// tool call is cut short.
+  [[nodiscard]] virtual bool says_unparsable(std::string_view message) const;
 
   /// The seconds that reading the prompt took, where an event with the usage says so.
   [[nodiscard]] virtual std::optional<double> read_prefill_time(std::string_view event) const;

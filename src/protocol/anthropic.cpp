@@ -4,26 +4,26 @@
 
 #include "protocol/input.h"
 #include "protocol/output_limit.h"
+#include "protocol/splice/stream_format.h"
 
 namespace oomless::protocol::anthropic {
 namespace {
 
 constexpr auto routes = std::to_array<Route>({{"/v1/messages", &messages}});
 
-/// A stream reports the size of its prompt only at its start.
 std::optional<Usage> read_message_usage(std::string_view message, std::string_view /*object*/) {
-  const std::optional<Usage> usage = read_token_counts(json::member(message, "usage"));
-  return usage ? std::optional(Usage{.prompt = usage->prompt}) : std::nullopt;
+  return read_token_counts(json::member(message, "usage"));
 }
 
 constexpr auto reply_fields = std::to_array<ReplyField>({
     {"message", ReplyField::Role::final_usage, read_message_usage},
-    {"message_start", ReplyField::Role::usage_type},
+    {"message_start", ReplyField::Role::preamble_type},
     {"message_stop", ReplyField::Role::last_type},
 });
 
 Result<> read_output(const RequestRules& rules, Request& request) {
   TRY(read_limit("max_tokens", /*first_wins=*/false, request));
+  request.default_limit = rules.messages_default;
   return read_choices(rules, request);
 }
 
@@ -54,6 +54,7 @@ std::string frame_error(const ApiError& /*error*/, std::string_view body) {
 constinit const Endpoint messages{.read_output = read_output,
                                   .read_input = read_messages,
                                   .write_limit = write_max_tokens,
+                                  .stream_format = &messages_stream,
                                   .is_tokenizable = true,
                                   .takes_extensions = false};
 

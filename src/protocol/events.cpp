@@ -40,8 +40,8 @@ ReplyParser::ReplyParser(std::span<const ReplyField> extensions) {
       if (field.read_usage != nullptr) usage_fields_.push_back(field);
       if (field.role == Role::last_type) {
         last_types_.push_back(field.name);
-      } else if (field.role == Role::usage_type) {
-        usage_types_.push_back(field.name);
+      } else if (field.role == Role::preamble_type) {
+        preamble_types_.push_back(field.name);
       } else if (field.role != Role::final_usage) {
         event_fields_.push_back(field);
       }
@@ -62,7 +62,7 @@ void ReplyParser::classify(Event& event) const {
     if (name == "error") event.type = Event::Type::error;
     if (name == "type") {
       event.is_last = std::ranges::count(last_types_, unquoted(value)) > 0;
-      has_usage |= std::ranges::count(usage_types_, unquoted(value)) > 0;
+      event.is_preamble = std::ranges::count(preamble_types_, unquoted(value)) > 0;
     }
     const auto field = std::ranges::find(event_fields_, name, &ReplyField::name);
     if (field == event_fields_.end()) continue;
@@ -70,7 +70,7 @@ void ReplyParser::classify(Event& event) const {
     event.is_last |= field->role == Role::last_if_true && value == "true";
     has_usage |= field->read_usage != nullptr;
   }
-  if (has_usage || event.is_last) event.usage = read_usage(event.data);
+  if (has_usage || event.is_last || event.is_preamble) event.usage = read_usage(event.data);
 }
 
 std::optional<Usage> ReplyParser::read_usage(std::string_view object) const {

@@ -28,7 +28,11 @@ struct Event {
   std::string_view text;  ///< As it arrived, with the blank line that ends it.
   std::string_view data;  ///< Its first line of data.
   std::optional<Usage> usage;
-  bool is_last = false;  ///< With it, the answer is complete.
+  bool is_last = false;      ///< With it, the answer is complete.
+  bool is_preamble = false;  ///< It may come before the first token.
+
+  /// What `text` has before `data`.
+  [[nodiscard]] std::string_view head() const { return {text.data(), data.data()}; }
 };
 
 /// A top-level member that has a meaning in the replies of some API or engine.
@@ -37,9 +41,9 @@ struct ReplyField {
     progress,        ///< It makes its event one of progress.
     last_if_true,    ///< `true` makes its event the last.
     last_type,       ///< `name` is not a member, but the `type` of a last event.
-    usage_type,      ///< The same for an earlier event that has some of the usage.
+    preamble_type,   ///< The same for an event that may come before the first token.
     usage,           ///< It gives the usage.
-    final_usage,     ///< The same, but only in events of those types or in a whole reply.
+    final_usage,     ///< The same, but only in a preamble, a last event or a whole reply.
     fallback_usage,  ///< The same, where no other member does.
   };
   std::string_view name;
@@ -77,7 +81,7 @@ class ReplyParser {
   std::vector<ReplyField> event_fields_;  ///< Those that every event is searched for.
   std::vector<ReplyField> usage_fields_;
   std::vector<std::string_view> last_types_;
-  std::vector<std::string_view> usage_types_;
+  std::vector<std::string_view> preamble_types_;
 };
 
 /// The HTTP status that an error event stands for.

@@ -38,6 +38,23 @@ void count_images(std::string_view images, json::Shortcuts shortcuts, Request& r
   for (json::Items image(images, shortcuts); image.next();) add_media(image.value(), request);
 }
 
+bool is_assistant(std::string_view role) {
+  return role == R"("assistant")" || (contains(role, "\\") && json::to_text(role) == "assistant");
+}
+
+/// For a list of typed items, in which the model's own have its role or no role at all.
+void read_turns(std::string_view items, json::Shortcuts shortcuts, Request& request) {
+  for (json::Items item(json::is_array(items) ? items : "", shortcuts); item.next();) {
+    request.has_earlier_turns |= request.has_prefill;
+    request.has_prefill = false;
+    for (json::Items member(item.value(), shortcuts); member.next();) {
+      request.has_prefill |= (member.has_name("role") && is_assistant(member.value())) ||
+                             (member.has_name("type") && is_one_of(json::to_text(member.value()),
+                                                                   {"reasoning", "function_call"}));
+    }
+  }
+}
+
 }  // namespace
 
 Result<std::string_view> read_messages(json::Shortcuts shortcuts, Request& request) {
@@ -59,9 +76,11 @@ Result<std::string_view> read_messages(json::Shortcuts shortcuts, Request& reque
       return fail("a message's 'content' must be a string or a list of parts");
     }
     count_media(content, shortcuts, request);
+    request.has_earlier_turns |= request.has_prefill;
+    request.has_prefill = is_assistant(role);
   }
   // A whole reply repeats an assistant prefill, and a stream does not.
-  request.needs_whole_reply |= json::to_text(role) == "assistant";
+  request.needs_whole_reply |= request.has_prefill;
   return messages;
 }
 
@@ -82,7 +101,11 @@ Result<std::string_view> read_prompts(json::Shortcuts shortcuts, Request& reques
     if (!json::is_object(one)) continue;
     count_images(json::member(one, "multimodal_data"), shortcuts, request);
     one = json::member(one, "prompt_string");
+    request.resumable = Resumable::never;
   }
+  // Text that follows a list of tokens is not always split as the model wrote it.
+  if (json::is_array(request.prompts.front()))
+    request.resumable = std::min(request.resumable, Resumable::roughly);
   const auto is_prompt = [](auto one) { return json::is_string(one) || json::is_array(one); };
   if (!std::ranges::all_of(request.prompts, is_prompt))
     return fail("'prompt' must be a string, a list of tokens, or a list of those");
@@ -93,6 +116,7 @@ Result<std::string_view> read_parts(json::Shortcuts shortcuts, Request& request)
   const Fields& fields = request.fields;
   const std::string_view input = fields.first_of({"input", "prompt"});
   count_media(input, shortcuts, request);
+  read_turns(input, shortcuts, request);
   count_images(fields["images"], shortcuts, request);
   request.has_history = fields.is_set("previous_response_id") || fields.is_set("conversation");
   return input;

@@ -18,6 +18,14 @@ inline constexpr std::size_t max_prompts = 4096;
 inline constexpr std::size_t max_media_parts = 1024;
 
 struct Endpoint;
+struct StreamFormat;
+
+/// How well an answer goes on from its text alone, from worst to best.
+enum class Resumable {
+  never,
+  roughly,  ///< It is a sound answer, but another one: as with a seed, whose sequence starts over.
+  exactly,
+};
 
 /// A request's body, parsed. Its views point into that body.
 struct Request {
@@ -42,11 +50,16 @@ struct Request {
   bool has_history = false;  ///< It continues from input that the server holds.
   bool ignores_eos = false;  ///< It generates until its limit.
 
-  /// Sampling depends on a grammar, a seed or the like, so the text alone cannot resume it.
-  bool has_hidden_state = false;
+  bool has_earlier_turns = false;  ///< Its conversation holds an answer already.
+  bool has_prefill = false;        ///< It ends with the start of an answer.
+  bool has_grammar = false;        ///< Or a schema.
+  bool is_repeatable = false;      ///< It has a seed, or a temperature of zero.
+  Resumable resumable = Resumable::exactly;
 
   /// A reply assembled from a stream would differ from the one that the server sends whole.
   bool needs_whole_reply = false;
+
+  bool may_omit_usage = false;  ///< It picks the members of its reply.
 
   std::uint64_t media = 0;  ///< Images, sounds and files.
   std::size_t media_bytes = 0;
@@ -58,6 +71,7 @@ struct Request {
   std::string_view prefix;
 
   [[nodiscard]] bool is_for(const Endpoint& other) const { return endpoint == &other; }
+  [[nodiscard]] bool is_single() const { return choices == 1 && prompts.size() <= 1; }
 };
 
 /// Where servers differ in how they read a request. The defaults are for a server of which nothing
@@ -75,6 +89,9 @@ struct RequestRules {
 
   /// The output limit of a completion that has no `max_tokens`.
   std::optional<Tokens> completion_default;
+
+  /// The same for Anthropic's messages.
+  std::optional<Tokens> messages_default;
 
   /// The fields that ask for several sequences. The largest counts, unless the last listed wins.
   std::string_view choice_fields = "n n_cmpl best_of";
@@ -101,6 +118,9 @@ struct Endpoint {
 
   /// Refuses what the endpoint allows and a gateway cannot account for. It may be null.
   Result<> (*check)(const RequestRules& rules, const Request& request) = nullptr;
+
+  /// Null where an answer cannot be made of several streams.
+  const StreamFormat* stream_format = nullptr;
 
   bool is_tokenizable = false;      ///< Servers that count tokens can count this form.
   bool streams_by_default = false;  ///< Unless `stream` is false.

@@ -5,6 +5,7 @@
 #include "protocol/input.h"
 #include "protocol/openai/api.h"
 #include "protocol/output_limit.h"
+#include "protocol/splice/stream_format.h"
 
 namespace oomless::protocol::responses {
 namespace {
@@ -19,6 +20,8 @@ std::optional<Usage> read_response_usage(std::string_view response, std::string_
 
 constexpr auto reply_fields = std::to_array<ReplyField>({
     {"response", ReplyField::Role::final_usage, read_response_usage},
+    {"response.created", ReplyField::Role::preamble_type},
+    {"response.in_progress", ReplyField::Role::preamble_type},
     {"response.completed", ReplyField::Role::last_type},
     {"response.incomplete", ReplyField::Role::last_type},
     {"response.failed", ReplyField::Role::last_type},
@@ -51,7 +54,8 @@ std::string frame_error(const ApiError& error, std::string_view body) {
 constinit const Endpoint create{.read_output = read_output,
                                 .read_input = read_parts,
                                 .write_limit = write_output_limit,
-                                .check = check};
+                                .check = check,
+                                .stream_format = &responses_stream};
 
 constinit const Api api{
     .owns_path = [](std::string_view path) { return path.ends_with("/responses"); },

@@ -102,6 +102,30 @@ TEST_F(Queue, APausedRequestGoesFirstAndHasNoDeadline) {
   EXPECT_EQ(paused.status(), Status::admitted);
 }
 
+TEST_F(Queue, LeasesLeaveRoomForMorePromptsOfTheSameSize) {
+  scheduler.open({.pool = Tokens{131072}, .slots = 4});
+  const Demand agent{.prompt = Tokens{30000}, .need = Tokens{62000}, .growth = Growth::leased};
+  std::vector<Ticket> agents;
+  agents.reserve(4);
+  for (int i = 0; i < 4; ++i) {
+    const Ticket& ticket = agents.emplace_back(scheduler.submit(agent, now, now, {}));
+    ASSERT_EQ(ticket.status(), Status::admitted);
+    EXPECT_EQ(ticket.placement().reserved, Tokens{32768});
+  }
+}
+
+TEST_F(Queue, ALaterTurnGoesBeforeANewPromptButNotForLong) {
+  for (const Duration waited : {1s, 4s}) {
+    std::optional<Ticket> running(ask(1000));
+    const Ticket fresh = ask(1000);
+    now += waited;
+    const Ticket turn = scheduler.submit(
+        {.prompt = Tokens{900}, .need = Tokens{1000}, .is_later_turn = true}, now, now, {});
+    running.reset();
+    EXPECT_EQ((waited == 1s ? turn : fresh).status(), Status::admitted);
+  }
+}
+
 TEST_F(Queue, SilenceIsAStallOnlyBeyondWhatTheWorkExplains) {
   Ticket ticket = scheduler.submit(
       {.prompt = Tokens{800}, .need = Tokens{900}, .reports_each_token = true}, now, now, {});

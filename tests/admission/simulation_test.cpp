@@ -1,4 +1,5 @@
-// Seeded traffic, with cancellations and crashes, against a model of llama-server's slots.
+// Seeded chats, documents and agents, with cancellations and crashes, against a model of
+// llama-server's slots.
 
 #include <algorithm>
 #include <list>
@@ -19,7 +20,12 @@ struct SimRequest {
   Demand demand;
   std::optional<Ticket> ticket;
   int decisions = 0;  ///< How often the scheduler has moved it out of the queue.
-  bool had_to_wait = false;
+  int waits = 0;
+
+  /// For an agent, whose need is the whole pool: the tokens that it has yet to write, of which the
+  /// last are a tool call that a cut would waste.
+  std::optional<std::uint64_t> answer;
+  std::uint64_t call = 0;
 
   std::vector<std::size_t> slots;  ///< Empty until it reaches the engine.
   bool has_begun = false;
@@ -29,7 +35,8 @@ struct SimRequest {
 
   [[nodiscard]] bool is_decoding() const { return read == demand.prompt.value; }
   [[nodiscard]] std::uint64_t limit() const {
-    return (demand.need - demand.prompt).value / demand.sequences;
+    const Tokens lease = ticket->placement().reserved - demand.prompt;
+    return std::min(lease.value / demand.sequences, answer.value_or(lease.value));
   }
 };
 
@@ -52,6 +59,7 @@ class Simulation {
       ASSERT_LT(step, steps + 5000) << "requests never end";
       now_ += 50ms;
       if (step < steps && rng_.one_in(6)) arrive();
+      if (step < steps && rng_.one_in(120)) arrive_as_agent();
       if (rng_.one_in(900)) crash();
       for (SimRequest& request : requests_) send(request);
       work();
@@ -68,6 +76,7 @@ class Simulation {
 
   [[nodiscard]] std::uint64_t peak() const { return peak_; }
   [[nodiscard]] int completed() const { return completed_; }
+  [[nodiscard]] int renewals() const { return renewals_; }
 
  private:
   void arrive() {
@@ -78,9 +87,44 @@ class Simulation {
     request.demand.probably_cached = rng_.one_in(5);
     if (sequences == 1 && rng_.one_in(10))
       request.demand.slot = static_cast<SlotId>(rng_.between(0, 9));
+    submit(request);
+  }
+
+  void arrive_as_agent() {
+    SimRequest& request = requests_.emplace_back();
+    request.demand = {.prompt = Tokens{rng_.between(200, 900)},
+                      .need = Tokens{pool},
+                      .probably_cached = true,
+                      .is_later_turn = !rng_.one_in(4),
+                      .can_be_pinned = rng_.one_in(2),
+                      .growth = Growth::leased,
+                      .may_fail_if_cut = rng_.one_in(8),
+                      .reports_first_token = true};
+    request.answer = rng_.between(10, rng_.one_in(3) ? 500 : 60);
+    request.call = rng_.between(0, *request.answer);
+    submit(request);
+  }
+
+  void renew(SimRequest& request) {
+    const std::uint64_t kept = std::min(request.written, *request.answer - request.call);
+    const Tokens cells{request.read + request.written};
+    left_over_[request.slots.front()] = cells.value;
+    *request.answer -= kept;
+    request.demand.prompt += Tokens{kept};
+    request.demand.written += Tokens{kept};
+    request.demand.least_lease = Tokens{(request.written - kept) * 4};
+    request.slots.clear();
+    request.has_begun = false;
+    request.read = request.written = 0;
+    ++request.waits;
+    ++renewals_;
+    request.ticket->renew(request.demand, cells, now_);
+  }
+
+  void submit(SimRequest& request) {
     request.ticket.emplace(
         scheduler_.submit(request.demand, now_, now_, [&request] { ++request.decisions; }));
-    request.had_to_wait = request.ticket->status() == Status::waiting;
+    request.waits = request.ticket->status() == Status::waiting ? 1 : 0;
     ++arrived_;
   }
 
@@ -149,14 +193,18 @@ class Simulation {
   bool has_ended(SimRequest& request) {
     const Status status = request.ticket->status();
     if (status != Status::waiting && status != Status::admitted) return true;
-    if (request.written == request.limit()) {
-      const bool is_single = request.demand.sequences == 1;
-      request.ticket->note_finished(is_single ? std::optional(request.demand.need) : std::nullopt,
-                                    now_);
+    if (status == Status::admitted && request.written == request.limit()) {
+      if (request.answer > request.written) {
+        renew(request);
+        return false;
+      }
+      const Tokens cells{request.read + request.written};
+      request.ticket->note_finished(
+          request.demand.sequences == 1 ? std::optional(cells) : std::nullopt, now_);
       ++completed_;
       return true;
     }
-    if (!request.steps_until_release && rng_.one_in(150)) {
+    if (!request.steps_until_release && rng_.one_in(request.answer ? 1500 : 150)) {
       request.steps_until_release = request.slots.empty() ? 0 : rng_.between(0, 6);
     }
     return request.steps_until_release && (*request.steps_until_release)-- == 0;
@@ -167,8 +215,8 @@ class Simulation {
       if (i == 0 ? request->has_begun : request->written > 0)
         left_over_[request->slots[i]] = request->read + request->written;
     }
-    const bool was_decided = request->had_to_wait && request->ticket->status() != Status::waiting;
-    EXPECT_EQ(request->decisions, was_decided ? 1 : 0);
+    EXPECT_EQ(request->decisions,
+              request->waits - (request->ticket->status() == Status::waiting ? 1 : 0));
     ++ended_;
     return requests_.erase(request);
   }
@@ -190,15 +238,19 @@ class Simulation {
   int arrived_ = 0;
   int ended_ = 0;
   int completed_ = 0;
+  int renewals_ = 0;
 };
 
 TEST(Simulation, ThePoolIsNeverExceededAndEveryRequestEndsOnce) {
+  int renewals = 0;
   for (std::uint64_t seed = 1; seed <= 40; ++seed) {
     Simulation simulation(seed, /*counts_left_overs=*/true);
     simulation.run(2000);
     EXPECT_LE(simulation.peak(), pool) << "seed " << seed;
     EXPECT_GT(simulation.completed(), 50) << "seed " << seed;
+    renewals += simulation.renewals();
   }
+  EXPECT_GT(renewals, 40);
 }
 
 TEST(Simulation, APlainSumOfTokensWouldOverflowIt) {

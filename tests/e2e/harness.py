@@ -214,7 +214,9 @@ class Server:
 
     def hold_pool(self):
         """Starts a chat that cannot be paused, and so reserves the whole window until closed."""
-        reply = self.post(chat(stream=True) | {"seed": 1})
+        body = chat(stream=True)
+        body["messages"].append({"role": "assistant", "content": "A"})
+        reply = self.post(body)
         assert "error" not in next(reply.events())
         return reply
 

@@ -61,7 +61,7 @@ TEST(EngineProtocol, TheBaseClassIsAPlainServer) {
   EXPECT_FALSE(given.pauses_answers);
 }
 
-TEST(EngineProtocol, LlamaCppPausesOnlyWhatItsTemplateCanResume) {
+TEST(EngineProtocol, LlamaCppResumesOnlyWhatItsTemplateCanResume) {
   const EngineProtocol& llama = protocol_of("llama.cpp");
   const auto can_resume = [&](std::string rendered) {
     FakeServer routes = fake_llama_server();
@@ -72,10 +72,11 @@ TEST(EngineProtocol, LlamaCppPausesOnlyWhatItsTemplateCanResume) {
   EXPECT_FALSE(can_resume(R"({"prompt":"a b<end>"})"));
 
   Reported reported = reported_by("llama.cpp", fake_llama_server()).value();
-  EXPECT_FALSE(llama.capacity(reported, {}, {}).pauses_answers);
+  EXPECT_FALSE(llama.capacity(reported, {}, {}).resumption.of_chats);
   reported.can_resume = true;
+  EXPECT_TRUE(llama.capacity(reported, {}, {}).resumption.of_chats);
   EXPECT_TRUE(llama.capacity(reported, {}, {}).pauses_answers);
-  EXPECT_FALSE(llama.capacity(reported, {.has_hidden_state = true}, {}).pauses_answers);
+  EXPECT_FALSE(llama.capacity(reported, {.shifts_context = true}, {}).pauses_answers);
   EXPECT_FALSE(llama.capacity(reported, {}, {.reserves_in_full = true}).pauses_answers);
   EXPECT_FALSE(reported_by("llama.cpp", fake_vllm_server()));
 }

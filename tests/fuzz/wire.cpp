@@ -9,9 +9,11 @@
 #include "fuzz/targets.h"
 #include "measure/load/response_reader.h"
 #include "platform/net/http_parser.h"
+#include "protocol/anthropic.h"
 #include "protocol/openai/api.h"
 #include "protocol/openai/assembler.h"
-#include "protocol/openai/splicer.h"
+#include "protocol/responses.h"
+#include "protocol/splice/splicer.h"
 
 namespace oomless::fuzz {
 namespace {
@@ -73,16 +75,17 @@ void relay_events(const protocol::Endpoint& endpoint, std::string_view body,
   const engine::EngineProtocol& server = engine::find_engine("llama.cpp").value()->protocol();
   const protocol::Request request = parse_request(endpoint, body, server.request_rules()).value();
   openai::Assembler assembler(endpoint);
-  openai::Splicer splicer(request, server.splice_extension());
+  protocol::Splicer splicer(request, server.splice_extension());
   while (const std::optional<protocol::Event> event = engine::reply_parser().take_event(stream)) {
     std::ignore = error_status(*event);
-    if (event->type == protocol::Event::Type::done) splicer.next_stream();
+    if (event->type == protocol::Event::Type::done) splicer.begin_replay();
+    if (event->type == protocol::Event::Type::comment) splicer.begin_resumed(Tokens{1});
     if (event->type != protocol::Event::Type::content) continue;
     std::ignore = assembler.add(event->data);
     std::ignore = splicer.take(*event);
   }
   check_json(assembler.reply());
-  std::ignore = splicer.continued_body();
+  std::ignore = splicer.resuming_edits();
   std::ignore = splicer.ending();
 }
 
@@ -119,7 +122,7 @@ void try_request(std::string_view input) {
   for (const protocol::Endpoint* endpoint : all_endpoints()) {
     const auto request = parse_request(*endpoint, input, server.request_rules());
     if (!request) continue;
-    check_json(server.rewrite(*request, {Tokens{16}, 0, true, true}).value());
+    check_json(server.rewrite(*request, {Tokens{16}, 0, 1, true, true, true}).value());
     check_json(guard.dry_run(*request).call.body);
   }
 }
@@ -128,6 +131,8 @@ void try_stream(std::string_view input) {
   read_replies(input);
   relay_events(openai::chat, R"({"messages": [{"role": "user", "content": "Hi"}]})", input);
   relay_events(openai::completions, R"({"prompt": "Hi"})", input);
+  relay_events(protocol::anthropic::messages, R"({"messages": []})", input);
+  relay_events(protocol::responses::create, R"({"input": "Hi"})", input);
   for (std::string_view lines = input; engine::reply_parser().take_line(lines);) continue;
 
   const measure::Request request{.prompt = Tokens{8}, .output = Tokens{2}};

@@ -71,7 +71,6 @@ TEST(TokenCost, ACloseBoundRefusesNothingAndChangesNoLimit) {
     const TokenCost bounded = token_cost(limits, request, {&bound, 1}).value();
     ASSERT_EQ(bounded.limit, exact.limit);
     ASSERT_GE(bounded.demand.need, exact.demand.need);
-    ASSERT_EQ(std::min(bounded.most_output, limits.window - prompt), exact.most_output);
   }
   EXPECT_GT(compared, 1000);
 }

@@ -7,6 +7,7 @@
 #include "engine/llama_cpp/counting.h"
 #include "engine/llama_cpp/monitoring/slots.h"
 #include "engine/llama_cpp/native_api.h"
+#include "engine/llama_cpp/resumption.h"
 #include "engine/llama_cpp/serving.h"
 #include "protocol/openai/api.h"
 #include "protocol/responses.h"
@@ -30,32 +31,17 @@ constexpr ProtocolTraits server_traits{.description = "llama-server with one mod
                                        .allows_idle_connections = false,
                                        .may_omit_done = false};
 
-Result<> read_server_fields(Request& request) {
-  // With these, sampling depends on more than the text so far.
-  constexpr std::string_view stateful_fields =
-      "grammar json_schema mirostat n_indent t_max_predict_ms thinking_budget_tokens "
-      "reasoning_format continue_final_message suffix";
-  const protocol::Fields& fields = request.fields;
-  const bool is_seeded =
-      !is_one_of(fields["seed"], {"", "-1"}) && json::to_integer(fields["temperature"]) != 0;
-  request.has_hidden_state =
-      is_seeded || fields.sets_any(stateful_fields) ||
-      !is_one_of(json::member(fields["response_format"], "type"), {"", "\"text\""});
-  request.wants_progress = fields["return_progress"] == "true";
-  request.needs_whole_reply |= fields.sets_any("n_probs verbose response_fields");
-  return {};
-}
-
 constexpr std::string_view obeyed_limits = "n_predict max_completion_tokens max_tokens";
 
 constexpr protocol::RequestRules server_rules{.chat_limit_fields = obeyed_limits,
                                               .completion_limit_fields = obeyed_limits,
                                               .first_limit_wins = true,
+                                              .messages_default = Tokens{4096},
                                               .choice_fields = "n n_cmpl",
                                               .last_choice_wins = true,
                                               .takes_slot = true,
                                               .runs_in_background = false,
-                                              .read_extensions = read_server_fields};
+                                              .read_extensions = read_sampler_state};
 
 constexpr auto named_routes = std::to_array<protocol::Route>({
     {"/completion", &native_completion},
@@ -85,33 +71,6 @@ constexpr auto own_reply_fields = std::to_array<ReplyField>({
     {"timings", ReplyField::Role::fallback_usage, read_timings},
 });
 
-/// Gives a resumed answer the prompt's timings of its first stream, and the output's of all.
-class SplicedTimings final : public protocol::openai::SpliceExtension {
- public:
-  void note_ending(std::string_view data, bool is_first_stream) override {
-    const std::string_view timings = json::member(data, "timings");
-    predicted_ms_ += parse_number<double>(json::member(timings, "predicted_ms")).value_or(0);
-    if (is_first_stream) first_ = timings;
-  }
-
-  void amend(std::string_view data, const protocol::Usage& total,
-             std::vector<json::Edit>& edits) const override {
-    if (json::member(data, "timings").empty()) return;
-    const double each =
-        predicted_ms_ / static_cast<double>(std::max(total.output, Tokens{1}).value);
-    const double rate = each > 0 ? 1000 / each : 0;
-    edits.push_back(
-        {"timings", json::edited(first_, {{"predicted_n", std::to_string(total.output.value)},
-                                          {"predicted_ms", fmt::format("{}", predicted_ms_)},
-                                          {"predicted_per_token_ms", fmt::format("{}", each)},
-                                          {"predicted_per_second", fmt::format("{}", rate)}})});
-  }
-
- private:
-  std::string first_;
-  double predicted_ms_ = 0;
-};
-
 Activity read_slot_list(std::string_view slots) {
   Activity activity;
   for (json::Items slot(json::is_array(trim(slots)) ? trim(slots) : ""); slot.next();)
@@ -138,7 +97,9 @@ class ServerProtocol final : public EngineProtocol {
     return Reported{.window = properties->window,
                     .slots = properties->slots,
                     .model = R"("")",  // It takes any name.
-                    .has_metrics = properties->has_metrics};
+                    .has_metrics = properties->has_metrics,
+                    .resumes_grammars = properties->prefills_grammars,
+                    .has_seed = properties->has_seed};
   }
 
   /// Its chat template has to leave the start of an answer as it is, white space included.
@@ -191,8 +152,8 @@ class ServerProtocol final : public EngineProtocol {
         fmt::format(R"({{"prompt":[0],"n_predict":1,"cache_prompt":false,"id_slot":{}}})", slot)};
   }
 
-  std::unique_ptr<protocol::openai::SpliceExtension> splice_extension() const override {
-    return std::make_unique<SplicedTimings>();
+  std::unique_ptr<protocol::SpliceExtension> splice_extension() const override {
+    return make_splice_extension();
   }
 
   bool logs_invalid_json(std::string_view path) const override { return path != "/cors-proxy"; }
@@ -207,6 +168,11 @@ class ServerProtocol final : public EngineProtocol {
 
   bool says_too_long(std::string_view message) const override {
     return contains(message, "exceeds the available context size");
+  }
+
+  bool says_unparsable(std::string_view message) const override {
+    return contains(message, "Failed to parse input") ||
+           contains(message, "output that does not match the expected");
   }
 
   MetricNames metric_names() const override {
@@ -238,6 +204,8 @@ class ServerProtocol final : public EngineProtocol {
   void add_edits(const Request& request, const Rewrite& changes,
                  std::vector<json::Edit>& edits) const override {
     if (changes.slot) edits.push_back({"id_slot", std::to_string(*changes.slot)});
+    if (changes.seed) edits.push_back({"seed", std::to_string(*changes.seed)});
+    if (changes.usage_so_far) edits.push_back({"timings_per_token", "true"});
     // A response's progress could not be told from the events that its client is due.
     if (changes.progress && request.endpoint->takes_extensions &&
         !request.is_for(protocol::responses::create))

@@ -17,27 +17,36 @@ Result<ServingConfig> serving_config(const Arguments& arguments) {
   if (const auto limit = TRY(arguments.integer("--predict")); limit >= 0) {
     config.default_limit = Tokens{static_cast<std::uint64_t>(*limit)};
   }
-  for (const std::string_view name :
-       {"--grammar", "--grammar-file", "--json-schema", "--json-schema-file", "--mirostat"}) {
-    config.has_hidden_state |= arguments.text(name).has_value();
-  }
-  config.has_hidden_state |= TRY(arguments.integer("--reasoning-budget")) > 0 ||
-                             arguments.text("--seed").value_or("-1") != "-1" ||
-                             arguments.enabled("--context-shift").value_or(false);
+  const auto has_any = [&](std::initializer_list<std::string_view> names) {
+    return std::ranges::any_of(names, [&](auto name) { return arguments.text(name).has_value(); });
+  };
+  if (has_any({"--mirostat"}) ||
+      !is_one_of(arguments.text("--reasoning-format").value_or("auto"), {"auto", "deepseek"}))
+    config.resumable = protocol::Resumable::roughly;
+  if (has_any({"--grammar", "--grammar-file", "--json-schema", "--json-schema-file"}))
+    config.resumable = protocol::Resumable::never;
+  config.saves_idle_slots = TRY(arguments.integer("--cache-ram")) != 0 &&
+                            arguments.enabled("--cache-idle-slots").value_or(true);
+  config.shifts_context = arguments.enabled("--context-shift").value_or(false);
   return config;
 }
 
 std::optional<Properties> read_properties(std::string_view body) {
-  const auto window =
-      json::to_integer(json::member(json::member(body, "default_generation_settings"), "n_ctx"));
+  const std::string_view defaults = json::member(body, "default_generation_settings");
+  const auto window = json::to_integer(json::member(defaults, "n_ctx"));
   const auto slots = json::to_integer(json::member(body, "total_slots"));
   if (!window || !slots || *window < 2 || *slots < 1 || *slots > std::int64_t{max_slots}) {
     return std::nullopt;
   }
   const std::string_view chat_template = json::member(body, "chat_template");
-  return Properties{Tokens{static_cast<std::uint64_t>(*window)}, static_cast<std::uint32_t>(*slots),
-                    json::member(body, "endpoint_metrics") == "true",
-                    contains(lower(chat_template), "think") || contains(chat_template, "channel")};
+  const std::string_view sampling = json::member(defaults, "params");
+  return Properties{
+      .window = Tokens{static_cast<std::uint64_t>(*window)},
+      .slots = static_cast<std::uint32_t>(*slots),
+      .has_metrics = json::member(body, "endpoint_metrics") == "true",
+      .may_reason = contains(lower(chat_template), "think") || contains(chat_template, "channel"),
+      .prefills_grammars = !json::member(sampling, "generation_prompt").empty(),
+      .has_seed = !is_one_of(json::member(sampling, "seed"), {"", "-1", "4294967295"})};
 }
 
 ServingCapacity serving_capacity(const Reported& reported, const ServingConfig& config,
@@ -60,8 +69,14 @@ ServingCapacity serving_capacity(const Reported& reported, const ServingConfig& 
           // Where every slot can be full at once, what one keeps harms no other.
           .slots_keep_cells = config.shared_pool && std::max(pool, shared) < all_windows,
           .lone_prompt_starts_at_once = config.continuous_batching,
-          .pauses_answers = reported.can_resume && is_contended && !config.has_hidden_state &&
-                            !overrides.reserves_in_full};
+          .saves_idle_slots = config.saves_idle_slots,
+          .pauses_answers = is_contended && !config.shifts_context && !overrides.reserves_in_full,
+          .resumption = {.at_best = reported.has_seed
+                                        ? std::min(config.resumable, protocol::Resumable::roughly)
+                                        : config.resumable,
+                         .of_chats = reported.can_resume,
+                         .of_grammars = reported.resumes_grammars,
+                         .has_seed = reported.has_seed}};
 }
 
 std::vector<std::string> serving_assumptions(const Reported& reported, const ServingConfig& config,
@@ -77,7 +92,7 @@ std::vector<std::string> serving_assumptions(const Reported& reported, const Ser
   }
   if (!config.is_known && in_force.pauses_answers) {
     notes.emplace_back(
-        "llama-server is assumed to have no grammar, schema or seed among its flags; if it has, "
+        "llama-server is assumed to have no grammar or schema among its flags; if it has, "
         "pass --no-pause");
   }
   if (const Tokens pool = serving_capacity(reported, config, {}).pool;
@@ -89,10 +104,10 @@ std::vector<std::string> serving_assumptions(const Reported& reported, const Ser
     notes.push_back(
         fmt::format("--max-sequences is more than the engine's slots, so {} applies", slots));
   }
-  if (in_force.slots_keep_cells && (!reported.can_resume || config.has_hidden_state)) {
+  if (in_force.slots_keep_cells && (!reported.can_resume || config.shifts_context)) {
     notes.emplace_back(
-        "with its template or its flags an answer cannot be continued, so each reserves its "
-        "whole limit: see --max-output");
+        "with its template or its flags an answer cannot be continued, so each stream reserves "
+        "its whole limit: see --max-output");
   }
   return notes;
 }

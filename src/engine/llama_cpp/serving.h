@@ -21,6 +21,8 @@ struct Properties {
   std::uint32_t slots = 0;
   bool has_metrics = false;
   bool may_reason = false;
+  bool prefills_grammars = false;  ///< It runs a grammar over the start of an answer.
+  bool has_seed = false;
 };
 
 /// Empty unless `body` is the reply of a llama-server that has one model.

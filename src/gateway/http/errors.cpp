@@ -29,6 +29,13 @@ Rejection upstream_failed(std::string_view what_happened) {
                 fmt::format("The answer is not complete: the engine {}.", what_happened));
 }
 
+Rejection cannot_continue() {
+  return reject(
+      503, "answer_interrupted",
+      "The answer is not complete: it outgrew its share of the server's memory, and could "
+      "not be continued. Send the request again.");
+}
+
 Rejection client_left() { return reject(client_left_status, "cancelled", ""); }
 
 Rejection engine_error(int status, std::string body, Tokens window) {

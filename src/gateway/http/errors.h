@@ -31,6 +31,7 @@ inline constexpr int client_left_status = 499;
                                  std::string_view param = {});
 [[nodiscard]] Rejection not_ready(std::string_view reason);
 [[nodiscard]] Rejection upstream_failed(std::string_view what_happened);
+[[nodiscard]] Rejection cannot_continue();
 [[nodiscard]] Rejection client_left();
 
 /// An error of the engine's. One that says that the prompt is longer than `window` becomes

@@ -36,10 +36,6 @@ Tokens engine_limit(const EffectiveLimits& limits, const Request& request) {
   return std::max(request.limit.value_or(usual), Tokens{1});
 }
 
-Tokens capped_limit(const EffectiveLimits& limits, const Request& request) {
-  return std::min(engine_limit(limits, request), limits.max_output.value_or(Tokens::max()));
-}
-
 /// Whether each slot has a whole window to itself, which the engine keeps it to.
 bool slots_are_apart(const EffectiveLimits& limits) {
   return limits.engine_enforces_window &&
@@ -141,6 +137,10 @@ HttpResult<TokenCost> cost_in_pool(const EffectiveLimits& limits, const Request&
 
 }  // namespace
 
+Tokens capped_limit(const EffectiveLimits& limits, const Request& request) {
+  return std::min(engine_limit(limits, request), limits.max_output.value_or(Tokens::max()));
+}
+
 HttpResult<> check_output_cap(const EffectiveLimits& limits, std::string_view field,
                               std::optional<Tokens> limit) {
   if (!limits.max_output || !limit || *limit <= *limits.max_output) return {};
@@ -160,9 +160,6 @@ HttpResult<TokenCost> token_cost(const EffectiveLimits& limits, const Request& r
                                  std::span<const PromptSize> prompts) {
   TokenCost cost = TRY(cost_in_pool(limits, request, prompts));
   const Tokens limit = cost.limit.value_or(engine_limit(limits, request));
-  cost.most_output = prompts.front().is == PromptSize::Is::close_bound
-                         ? limit
-                         : cost.demand.need - cost.demand.prompt;
   cost.demand.scratch = TRY(scratch_cost(limits, request, prompts, cost.demand.prompt, limit));
   return cost;
 }

@@ -28,11 +28,10 @@ struct PromptSize {
 struct TokenCost {
   admission::Demand demand;
   std::optional<Tokens> limit;  ///< An output limit that has to be written into the request.
-
-  /// The output at which a continued answer ends. After a `close_bound` it takes no account of the
-  /// window, since the room that is left there is known only once the engine reports the prompt.
-  Tokens most_output;
 };
+
+/// The most output that the engine and `--max-output` allow, whatever the window.
+[[nodiscard]] Tokens capped_limit(const EffectiveLimits& limits, const protocol::Request& request);
 
 /// Rejects a request for more output than `--max-output` allows.
 [[nodiscard]] HttpResult<> check_output_cap(const EffectiveLimits& limits, std::string_view field,

@@ -240,7 +240,8 @@ Task<> add_media_tokens(Backend& backend, Exchange& exchange, const engine::Medi
 }  // namespace
 
 Task<HttpResult<std::vector<PromptSize>>> count_prompt_tokens(Backend& backend, Exchange& exchange,
-                                                              const Request& request) {
+                                                              const Request& request,
+                                                              bool allows_close_bound) {
   const std::optional<engine::TokenCounting> counting = backend.protocol().token_counting(request);
   if (!counting || !counting->is_required) {
     PromptSizes bounds = bound_prompts(backend.limits, request);
@@ -251,7 +252,8 @@ Task<HttpResult<std::vector<PromptSize>>> count_prompt_tokens(Backend& backend, 
   const PromptBound bound = bound_from_earlier_turn(backend, request);
   const PromptSize bounded{bound.total(), PromptSize::Is::close_bound, bound.key,
                            /*includes_media=*/true};
-  if (is_close_enough(backend, request, bound)) co_return PromptSizes(1, bounded);
+  if (allows_close_bound && is_close_enough(backend, request, bound))
+    co_return PromptSizes(1, bounded);
 
   HttpResult<PromptSizes> sizes = co_await ask_engine(backend, exchange, *counting, request);
   if (!sizes || sizes->size() > 1 || sizes->front().is != PromptSize::Is::exact) co_return sizes;

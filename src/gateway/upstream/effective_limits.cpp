@@ -19,6 +19,7 @@ EffectiveLimits effective_limits(const engine::ServingCapacity& capacity,
                    .slots = capacity.slots,
                    .slots_keep_cells = capacity.slots_keep_cells,
                    .lone_prompt_starts_at_once = capacity.lone_prompt_starts_at_once,
+                   .saves_idle_slots = capacity.saves_idle_slots,
                    .scratch = given.scratch.value_or(default_scratch)},
       .window = capacity.window,
       .engine_window = capacity.engine_window,
@@ -27,6 +28,7 @@ EffectiveLimits effective_limits(const engine::ServingCapacity& capacity,
       .default_limit = options.serving.default_limit,
       .image_tokens = given.image_tokens,
       .media_count_timeout = given.queue.timeout / 2};
+  limits.resumption = capacity.resumption;
   if (capacity.pauses_answers) limits.growth = admission::Growth::leased;
   if (traits.preempts && !given.overrides.reserves_in_full) {
     limits.growth = admission::Growth::evictable;

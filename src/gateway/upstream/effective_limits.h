@@ -17,6 +17,7 @@ struct EffectiveLimits {
   std::optional<Tokens> default_limit;  ///< What the engine uses where a request names none.
   std::optional<Tokens> image_tokens;   ///< Empty where an image may fill the window.
   admission::Growth growth = admission::Growth::none;
+  engine::Resumption resumption;
   engine::CountingSupport counting;
   Duration media_count_timeout{};  ///< After it, an image is taken to fill the window.
 

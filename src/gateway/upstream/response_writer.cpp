@@ -19,9 +19,9 @@ void ResponseWriter::open(net::Headers headers) {
   is_continued_ = headers_.has_value();
   if (!is_continued_) headers_ = std::move(headers);
   usage_.reset();
-  events_ = {};
+  events_ = shown_ = {};
   progress_ = Progress::sent;
-  is_whole_ = false;
+  is_whole_ = was_limited_ = false;
 }
 
 HttpResult<> ResponseWriter::take(const Event& event) {
@@ -34,31 +34,48 @@ HttpResult<> ResponseWriter::take(const Event& event) {
   }
   if (event.type != Event::Type::content) {
     const bool is_kept_for_the_end = splicer_ && event.type == Event::Type::done;
+    ends_with_done_ |= is_kept_for_the_end;
     if (!assembler_ && !is_kept_for_the_end) undelivered_ += event.text;
     return {};
   }
-  if (mode_.endpoint != nullptr) progress_ = Progress::decoding;
+  if (mode_.endpoint != nullptr)
+    progress_ = std::max(progress_, event.is_preamble ? Progress::prefilling : Progress::decoding);
   ++events_.value;
-  if (event.usage) {  // A stream may report its prompt at the start, and its output at the end.
-    const Tokens earlier = usage_ ? usage_->prompt : Tokens{};
-    usage_ = event.usage;
-    if (usage_->prompt == Tokens{}) usage_->prompt = earlier;
+  if (event.usage) {
+    // One API gives the prompt in its first event, and the output in its last.
+    const Tokens prompt = usage_ ? usage_->prompt : Tokens{};
+    usage_ = {std::max(event.usage->prompt, prompt), event.usage->output};
   }
-  if (!splicer_) return add(event.data, event.text);
-  const std::string data = splicer_->take(event);
-  return data.empty() ? HttpResult<>() : add(data, {});
+  if (mode_.tracks_tail) note_shown(event);
+
+  using Verdict = protocol::Splicer::Verdict;
+  const Verdict verdict = splicer_ ? splicer_->take(event) : Verdict::pass;
+  if (verdict == Verdict::amended) return add(event.head(), splicer_->amended());
+  if (verdict == Verdict::diverged) {
+    has_diverged_ = true;
+    return cannot_continue();
+  }
+  if (verdict == Verdict::withheld) return {};
+  if (assembler_) return add(event.head(), event.data);
+  undelivered_ += event.text;
+  return {};
 }
 
-HttpResult<> ResponseWriter::add(std::string_view data, std::string_view text) {
-  if (assembler_) {
-    assembled_ += Bytes{data.size()};
-    if (assembled_ > net::max_reply) return upstream_failed("sent too much");
-    if (!assembler_->add(data)) return upstream_failed("sent a broken reply");
-  } else if (text.empty()) {
-    undelivered_.append("data: ").append(data).append("\n\n");
-  } else {
-    undelivered_ += text;
+void ResponseWriter::note_shown(const Event& event) {
+  using protocol::Delta;
+  const Delta delta = mode_.endpoint->stream_format->read(event.data);
+  if (delta.role == Delta::Role::tool_call || !delta.text.empty()) shown_ = output();
+  was_limited_ |= protocol::has_finish_reason(event) && !delta.says_complete;
+}
+
+HttpResult<> ResponseWriter::add(std::string_view head, std::string_view data) {
+  if (!assembler_) {
+    undelivered_.append(head).append(data).append("\n\n");
+    return {};
   }
+  assembled_ += Bytes{data.size()};
+  if (assembled_ > net::max_reply) return upstream_failed("sent too much");
+  if (!assembler_->add(data)) return upstream_failed("sent a broken reply");
   return {};
 }
 
@@ -69,6 +86,8 @@ void ResponseWriter::deliver() {
     if (progress_ == Progress::decoding && !first_token) first_token = now - exchange_.arrival();
     ticket_->note_progress(progress_, now);
     ticket_->note_output(output());
+    if (!undelivered_.empty()) last_delivery_ = now;
+    if (splicer_ && now - last_delivery_ > keep_alive_interval) exchange_.keep_alive();
   }
   if (undelivered_.empty()) return;
   if (!exchange_.has_begun()) exchange_.begin(200, std::move(*headers_), std::nullopt);
@@ -80,11 +99,23 @@ void ResponseWriter::note_bytes(Instant now) {
   if (ticket_ != nullptr) ticket_->note_progress(Progress::sent, now);
 }
 
+void ResponseWriter::hold_whole(net::Headers headers, std::string reply) {
+  note_whole(reply);
+  headers_ = std::move(headers);
+  undelivered_ = std::move(reply);
+  is_holding_whole_ = true;
+}
+
 HttpResult<> ResponseWriter::finish() {
   if (!headers_) return {};
+  if (is_holding_whole_) {
+    exchange_.reply(200, std::move(*headers_), undelivered_);
+    return {};
+  }
   if (splicer_) {
-    for (const std::string& data : splicer_->ending()) TRY(add(data, {}));
-    if (!assembler_) undelivered_ += "data: [DONE]\n\n";
+    for (const protocol::Splicer::Frame& frame : splicer_->ending())
+      TRY(add(frame.head, frame.data));
+    if (!assembler_ && ends_with_done_) undelivered_ += "data: [DONE]\n\n";
   }
   if (assembler_) {
     net::remove_header(*headers_, "Content-Type");

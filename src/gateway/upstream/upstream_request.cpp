@@ -69,7 +69,15 @@ class Relay {
     is_lines_ = is_line_stream(reply_.headers);
     if (reply_.status == 200 && (is_event_stream(reply_.headers) || (is_lines_ && is_parsed())))
       co_return co_await relay_events();
+    if (reply_.status == 200 && response_.mode().holds_whole) co_return co_await hold_whole();
     co_return co_await relay_bytes();
+  }
+
+  /// Cancels the request, and waits until the engine has stopped working on it.
+  Task<> cancel() {
+    exchange_.watch_client(false);
+    co_await engine_->close_and_wait(silence_deadline());
+    exchange_.watch_client(true);
   }
 
   void dispose_of_connection(const HttpResult<>& result) {
@@ -177,6 +185,14 @@ class Relay {
     co_return engine_error(reply_.status, std::move(*body), backend_.limits.window);
   }
 
+  Task<HttpResult<>> hold_whole() {
+    Io<std::string> body = co_await engine_->read_body(net::max_reply, silence_deadline());
+    if (!body) co_return lost(body.error());
+    response_.note_bytes(Clock::now());
+    response_.hold_whole(net::end_to_end_headers(std::move(reply_.headers)), std::move(*body));
+    co_return HttpResult<>();
+  }
+
   Task<HttpResult<>> relay_bytes() {
     std::string kept;
     std::string piece;
@@ -263,10 +279,12 @@ class Relay {
 
 Task<HttpResult<>> send_upstream(const RequestContext& context, UpstreamRequest& request,
                                  ResponseWriter& response) {
+  response.begin_attempt();
   Relay relay(context, request, response);
   FlightRecorder::InFlight recorded(context.model.recorder(), context.exchange.record());
   HttpResult<> result = co_await relay.run();
-  recorded.was_lost = !result && result.error().status >= 500;
+  if (response.has_diverged()) co_await relay.cancel();
+  recorded.was_lost = !result && result.error().status >= 500 && !response.has_diverged();
   relay.dispose_of_connection(result);
   co_return result;
 }

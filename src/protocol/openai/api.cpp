@@ -4,6 +4,7 @@
 
 #include "protocol/input.h"
 #include "protocol/output_limit.h"
+#include "protocol/splice/stream_format.h"
 
 namespace oomless::protocol::openai {
 namespace {
@@ -49,11 +50,13 @@ std::string frame_error(const ApiError& /*error*/, std::string_view body) {
 constinit const Endpoint chat{.read_output = read_chat_output,
                               .read_input = read_messages,
                               .write_limit = write_max_tokens,
+                              .stream_format = &chat_stream,
                               .is_tokenizable = true};
 
 constinit const Endpoint completions{.read_output = read_completion_output,
                                      .read_input = read_prompts,
                                      .write_limit = write_max_tokens,
+                                     .stream_format = &completion_stream,
                                      .is_tokenizable = true};
 
 constinit const Endpoint embeddings{.read_input = read_texts, .write_limit = write_max_tokens};

@@ -58,9 +58,13 @@ struct Assembler::State {
   }
 };
 
+bool may_hold_back_tail(const Request& request) {
+  return request.is_for(completions) || request.fields.is_set("stop");
+}
+
 bool can_assemble(const Request& request) {
   return (request.is_for(chat) || request.is_for(completions)) && !request.stream &&
-         !request.needs_whole_reply;
+         !request.needs_whole_reply && (request.is_single() || !may_hold_back_tail(request));
 }
 
 Assembler::Assembler(const Endpoint& endpoint) : state_(std::make_unique<State>()) {

@@ -12,6 +12,10 @@ namespace oomless::protocol::openai {
 /// Whether `request` is for a whole reply that an `Assembler` can build from a stream.
 [[nodiscard]] bool can_assemble(const Request& request);
 
+/// Whether a stream that reaches its limit may lack what a whole reply ends with: the start of a
+/// stop string, or half a character.
+[[nodiscard]] bool may_hold_back_tail(const Request& request);
+
 /// Builds from a stream of chat or completion chunks the reply that would have been sent whole.
 class Assembler {
  public:

@@ -79,28 +79,23 @@ def test_a_thought_is_continued_as_a_thought(guarded, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("options", "fields"),
-    [
-        ("--no-pause", {}),
-        ("", {"grammar": "root ::= [a-z]+"}),
-        ("", {"logprobs": True}),
-        ("", {"tools": [{"type": "function", "function": {"name": "f"}}]}),
-    ],
-    ids=["no-pause", "grammar", "logprobs", "tools"],
+    ("options", "prefill"),
+    [("--no-pause", []), ("", [{"role": "assistant", "content": "A"}])],
+    ids=["no-pause", "prefill"],
 )
-def test_what_is_not_paused_reserves_in_full(guarded, options, fields):
+def test_what_is_not_paused_reserves_in_full(guarded, options, prefill):
     server = guarded("-c 32768", options)
-    first, second = (server.post(chat(stream=True, **fields)) for _ in range(2))
+    body = chat(stream=True)
+    body["messages"] += prefill
+    first, second = (server.post(body) for _ in range(2))
     server.wait_for(running=1, waiting=1)
     assert server.metric("oomless_kv_reserved_tokens") == 32768
     first.close()
     second.close()
 
 
-def test_a_whole_reply_that_outgrows_its_trial_is_begun_again(guarded):
+def test_a_whole_reply_that_outgrows_its_lease_is_begun_again(guarded):
     server = guarded("-c 2048")
-    for _ in range(16):
-        server.post(chat(max_tokens=5)).read()
     body = chat(100, grammar='root ::= "[" [a-z]{600} "]"', ignore_eos=False)
     for answer in at_once(lambda b: server.post(b).json(), [body] * 3):
         text = answer["choices"][0]["message"]["content"]

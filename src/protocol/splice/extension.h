@@ -4,17 +4,21 @@
 #include <vector>
 
 #include "base/json_text.h"
-#include "protocol/events.h"
+#include "protocol/splice/stream_format.h"
 
-namespace oomless::protocol::openai {
+namespace oomless::protocol {
 
-/// Merges, over the streams of one answer, the members that an engine adds to its last events.
+/// The part of splicing that only one engine needs: its own members of requests and last events.
 class SpliceExtension {
  public:
   SpliceExtension() = default;
   SpliceExtension(const SpliceExtension&) = delete;
   SpliceExtension& operator=(const SpliceExtension&) = delete;
   virtual ~SpliceExtension() = default;
+
+  /// Adds to the edits that resume `answer`.
+  virtual void resume(const Request& request, const Answer& answer,
+                      std::vector<json::Edit>& edits) const = 0;
 
   /// `data` is one of the events that end a stream.
   virtual void note_ending(std::string_view data, bool is_first_stream) = 0;
@@ -24,4 +28,4 @@ class SpliceExtension {
                      std::vector<json::Edit>& edits) const = 0;
 };
 
-}  // namespace oomless::protocol::openai
+}  // namespace oomless::protocol

@@ -1,0 +1,16 @@
+#pragma once
+
+// What llama-server needs to go on with an answer that was stopped.
+
+#include <memory>
+
+#include "protocol/splice/extension.h"
+
+namespace oomless::engine::llama_cpp {
+
+/// Reads the members with which sampling depends on more than the text so far.
+[[nodiscard]] Result<> read_sampler_state(protocol::Request& request);
+
+[[nodiscard]] std::unique_ptr<protocol::SpliceExtension> make_splice_extension();
+
+}  // namespace oomless::engine::llama_cpp
