@@ -1,5 +1,6 @@
 #include "protocol/responses.h"
 
+#include <algorithm>
 #include <array>
 
 #include "protocol/input.h"
@@ -35,6 +36,9 @@ Result<> check(const RequestRules& rules, const Request& request) {
 
 Result<> read_output(const RequestRules& rules, Request& request) {
   TRY(read_limit(limit_field, /*first_wins=*/false, request));
+  // A server that makes a chat of it may obey a chat's limit in place of its own default.
+  const auto is_given = [&](std::string_view name) { return !request.fields[name].empty(); };
+  if (std::ranges::any_of(limit_fields, is_given)) request.default_limit = Tokens::max();
   return read_choices(rules, request);
 }
 

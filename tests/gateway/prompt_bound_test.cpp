@@ -40,6 +40,8 @@ TEST(PromptBound, WhatATemplateMayExpandFreelyHasNone) {
   EXPECT_LT(bound_of(first_message, {}, R"("top_k":1,)").total(), Tokens{200});
   for (const std::string_view member : {R"("tools":[],)", R"("a_future_field":1,)"})
     EXPECT_EQ(bound_of(first_message, {}, member).total(), Tokens::max());
+  EXPECT_EQ(bound_of(R"({"role":"tool","content":[{"type":"tool_reference"}]})").total(),
+            Tokens::max());
   const std::string nested = std::string(100, '[') + std::string(100, ']');
   EXPECT_EQ(bound_of(fmt::format(R"({{"role":"tool","content":"{}"}})", nested)).total(),
             Tokens::max());

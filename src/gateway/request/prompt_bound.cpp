@@ -6,7 +6,6 @@
 #include "base/text.h"
 #include "gateway/request/media_count.h"
 #include "protocol/anthropic.h"
-#include "protocol/media.h"
 #include "protocol/openai/api.h"
 #include "protocol/responses.h"
 
@@ -31,6 +30,12 @@ constexpr std::string_view sampling_fields =
     "temperature top_p top_k min_p seed stop stop_sequences presence_penalty frequency_penalty "
     "repeat_penalty logit_bias ignore_eos n id_slot cache_prompt return_progress "
     "timings_per_token user metadata store prompt_cache_key";
+
+/// The parts that stand for no more than their own text. An image does not, nor does a reference
+/// to a tool.
+constexpr std::string_view text_types =
+    "text input_text output_text message reasoning reasoning_text summary_text thinking function "
+    "function_call function_call_output tool_use tool_result ephemeral";
 
 /// What a template reads of a request.
 struct Conversation {
@@ -128,7 +133,7 @@ class MessageWeigher {
     for (json::Items item(value); tokens_ <= limit_ && item.next();) {
       const std::string_view inner = item.value();
       is_part |= item.has_name("role") || item.has_name("type");
-      if (item.has_name("type") && protocol::is_media_type(json::to_text(inner)))
+      if (item.has_name("type") && !lists_word(text_types, json::to_text(inner)))
         tokens_ = Tokens::max();
       if (item.has_name("name")) longest_name_ = std::max(longest_name_, most_tokens_in(inner));
       if (item.has_name("arguments") || item.has_name("input")) {

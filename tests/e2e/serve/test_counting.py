@@ -237,6 +237,13 @@ def test_a_responses_stream_has_the_engines_own_events(bare, fronting):
     assert ours == theirs and ours[-1] == "response.completed"
 
 
+def test_a_responses_request_may_outlast_the_engines_default_limit(guarded):
+    server = guarded("-c 2048 -n 5", "--no-pause")
+    record = logged(server, send(server, {"input": "a", "max_tokens": 300}, RESPONSES))
+    assert record["output_tokens"] == "300"
+    assert int(record["reserved_tokens"]) >= int(record["prompt_tokens"]) + 300
+
+
 def test_infill_reserves_little_more_than_its_prompt(guarded, tmp_path):
     geometry = geometry_of("tiny")
     for token, name in enumerate(("pre", "suf", "mid")):
