@@ -302,7 +302,7 @@ def test_an_image_of_an_earlier_turn_is_part_of_its_size(seeing):
 
 def test_requests_with_images_run_side_by_side(seeing):
     server = seeing("-c 32768")
-    lasting = {"max_tokens": 9000, "ignore_eos": True, "stream": True}
+    lasting = {"max_tokens": None, "ignore_eos": True, "stream": True}
     replies = [server.post(showing(CHAT, grey_png(100 * n, 100)) | lasting) for n in (1, 2, 3)]
     assert all("error" not in next(reply.events()) for reply in replies)
     assert server.metric("oomless_requests_running") == 3
@@ -318,3 +318,12 @@ def test_an_image_that_may_change_reserves_the_window(seeing, tmp_path):
     for _ in range(2):
         record = logged(server, send(server, body))
         assert (record["status"], record["reserved_tokens"]) == ("200", "4096")
+
+
+def test_answers_to_images_are_paused_in_a_tight_pool(seeing):
+    server = seeing("-c 1024")
+    long = {"max_tokens": 600}
+    replies = [server.post(showing(CHAT, grey_png(64 * n, 64)) | long) for n in (1, 2, 3)]
+    assert [reply.json()["usage"]["completion_tokens"] for reply in replies] == [600] * 3
+    assert eventually(lambda: "pauses=" in server.log, timeout=5)
+    assert "Context size has been exceeded" not in server.log
