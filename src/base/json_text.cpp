@@ -153,6 +153,26 @@ bool Items::has_name(std::string_view name) const {
   return name_.find('\\') != std::string_view::npos && to_text(name_) == name;
 }
 
+bool Lexer::next() {
+  skip_space(rest_, ',');
+  if (rest_.empty() || depth_ > max_depth) return false;
+  const char first = rest_.front();
+  const bool opens = first == '[' || first == '{';
+  if (opens || first == ']' || first == '}') {
+    if (!opens && depth_ == 0) return false;
+    kind_ = opens ? Kind::open : Kind::close;
+    depth_ = opens ? depth_ + 1 : depth_ - 1;
+    text_ = rest_.substr(0, 1);
+    rest_.remove_prefix(1);
+    return true;
+  }
+  text_ = take_value(rest_, {});
+  skip_space(rest_);
+  kind_ = rest_.starts_with(':') ? Kind::name : Kind::scalar;
+  if (kind_ == Kind::name) rest_.remove_prefix(1);
+  return true;
+}
+
 std::string_view member(std::string_view object, std::string_view name) {
   std::string_view found;
   for (Items items(object); items.next();) {

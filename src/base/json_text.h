@@ -47,6 +47,29 @@ class Items {
   bool is_object_ = false;
 };
 
+/// Walks all of a text in one pass, however it is nested. It stops beyond `max_depth`.
+class Lexer {
+ public:
+  enum class Kind { open, close, name, scalar };
+
+  explicit Lexer(std::string_view text) : rest_(text) {}
+
+  /// Moves to the next token. False at the end.
+  [[nodiscard]] bool next();
+
+  [[nodiscard]] Kind kind() const { return kind_; }
+  [[nodiscard]] std::string_view text() const { return text_; }
+
+  /// The objects and arrays around the token. A bracket is outside its own.
+  [[nodiscard]] std::size_t depth() const { return kind_ == Kind::open ? depth_ - 1 : depth_; }
+
+ private:
+  std::string_view rest_;
+  std::string_view text_;
+  Kind kind_ = Kind::scalar;
+  std::size_t depth_ = 0;
+};
+
 /// The last member called `name`, which is the one that engines use. `null` counts as absent.
 [[nodiscard]] std::string_view member(std::string_view object, std::string_view name);
 

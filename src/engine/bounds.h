@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "engine/command.h"
+#include "engine/protocol/body_cost.h"
 
 namespace oomless::engine {
 
@@ -25,6 +26,8 @@ struct PlannedCapacity {
   std::optional<Tokens> window;
   std::optional<Tokens> pool;
   std::optional<std::uint32_t> slots;
+  bool is_modelled = false;                  ///< There is a plan, and its verdict is known.
+  std::optional<EmbeddingShape> embeddings;  ///< Where that plan is of a server that embeds.
 };
 
 struct BoundedCommand {

@@ -1,12 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "base/figure.h"
 #include "base/finding.h"
+#include "engine/protocol/body_cost.h"
 
 namespace oomless::engine {
 
@@ -45,6 +47,7 @@ struct Footprint {
   std::string quantization;
   std::vector<std::vector<Item>> devices;
   Capacity capacity;
+  std::optional<EmbeddingShape> embeddings;  ///< Where the peak has room for a batch of them.
   Tokens trained_context;
   std::uint64_t layers = 0;  ///< The output layer counts as one.
   std::uint64_t gpu_layers = 0;

@@ -12,6 +12,7 @@
 #include "base/error.h"
 #include "base/units.h"
 #include "engine/protocol/activity.h"
+#include "engine/protocol/body_cost.h"
 #include "engine/protocol/counting.h"
 #include "engine/protocol/server_replies.h"
 #include "engine/protocol/work_probe.h"
@@ -55,6 +56,9 @@ struct ProtocolTraits {
   bool allows_idle_connections = true;  ///< False where each one holds a thread.
   bool may_omit_done = true;            ///< A stream may end after `finish_reason`.
   bool checks_host_header = false;      ///< On loopback, against DNS rebinding.
+
+  /// What bodies take of its host RAM. Null where that is assumed.
+  const BodyModel* body_model = nullptr;
 };
 
 /// What an engine holds, as far as it says so or its plan does.

@@ -44,7 +44,8 @@ struct Traits {
   // Its memory.
   bool reserves_gpus = false;          ///< It needs GPUs, and takes a fixed share of each.
   bool allocates_per_request = false;  ///< It has no KV pool, so only a budget bounds it.
-  bool plan_sets_sequences = false;    ///< The gateway takes its sequence limit from the plan.
+  bool frees_per_thread = false;  ///< Its many threads would each keep the memory that they free.
+  bool plan_sets_sequences = false;  ///< The gateway takes its sequence limit from the plan.
 
   // Its start. The times are assumptions, and leave out reading the weights.
   StartupTime startup;

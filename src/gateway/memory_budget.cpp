@@ -18,10 +18,20 @@ Model& MemoryBudget::add(ModelOptions options) {
 
 bool MemoryBudget::update(std::optional<Bytes> in_use, Instant now) {
   in_use_ = in_use;
-  const bool is_short = in_use > scaled(limit_, is_short_ ? share_to_resume : share_to_hold);
-  if (std::exchange(is_short_, is_short) == is_short) return false;
-  for (Backend* backend : backends_) backend->scheduler.hold(is_short, now);
+  const bool is_short = in_use > scaled(limit_, is_host_short_ ? share_to_resume : share_to_hold);
+  if (std::exchange(is_host_short_, is_short) == is_short) return false;
+  hold_or_resume(now);
   return true;
+}
+
+bool MemoryBudget::update_gpu(bool is_short, Instant now) {
+  if (std::exchange(is_gpu_short_, is_short) == is_short) return false;
+  hold_or_resume(now);
+  return true;
+}
+
+void MemoryBudget::hold_or_resume(Instant now) {
+  for (Backend* backend : backends_) backend->scheduler.hold(is_short(), now);
 }
 
 }  // namespace oomless::gateway

@@ -9,7 +9,7 @@
 
 namespace oomless::gateway {
 
-/// The models of one gateway, and the host RAM that they share. While that is nearly used up, none
+/// The models of one gateway, and the memory that they share. While that is nearly used up, none
 /// of them admits a new request. Samples and time are passed in.
 class MemoryBudget {
  public:
@@ -26,19 +26,26 @@ class MemoryBudget {
   void set_limit(Bytes limit) { limit_ = limit; }
   [[nodiscard]] Bytes limit() const { return limit_; }
 
-  /// Takes a sample of the memory in use, which is empty where it could not be read. Admission
-  /// stops above 95% of the limit, and resumes at 90%. Returns whether `is_short` has changed.
+  /// Takes a sample of the host RAM in use, which is empty where it could not be read. Admission
+  /// stops above 95% of the limit, and resumes at 90%. Returns whether `is_host_short` has changed.
   [[nodiscard]] bool update(std::optional<Bytes> in_use, Instant now);
 
+  /// Admission stops too while a GPU is running out. Returns whether that has changed.
+  [[nodiscard]] bool update_gpu(bool is_short, Instant now);
+
   [[nodiscard]] std::optional<Bytes> in_use() const { return in_use_; }
-  [[nodiscard]] bool is_short() const { return is_short_; }
+  [[nodiscard]] bool is_host_short() const { return is_host_short_; }
+  [[nodiscard]] bool is_short() const { return is_host_short_ || is_gpu_short_; }
 
  private:
+  void hold_or_resume(Instant now);
+
   std::deque<Model> models_;
   std::vector<Backend*> backends_;
   Bytes limit_ = Bytes::max();
   std::optional<Bytes> in_use_;
-  bool is_short_ = false;
+  bool is_host_short_ = false;
+  bool is_gpu_short_ = false;
 };
 
 }  // namespace oomless::gateway

@@ -24,7 +24,8 @@ struct ModelLimits {
   engine::LimitOverrides overrides;
   std::optional<Tokens> max_output;
   std::optional<Tokens> image_tokens;
-  std::optional<Bytes> scratch;  ///< Host RAM for logprobs, images and embeddings.
+  std::optional<Bytes> scratch;      ///< Host RAM for logprobs, images and embeddings.
+  std::optional<Bytes> body_memory;  ///< Host RAM for the engine to read request bodies in.
   admission::QueueLimits queue{256, std::chrono::minutes(2)};
   std::optional<Duration> stall_timeout;
 };

@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <set>
 
+#include "base/quantity.h"
 #include "base/text.h"
 #include "engine/listen_config.h"
 #include "gateway/http/auth.h"
@@ -51,10 +52,22 @@ Result<> move_to_private_port(const engine::Command& command, const engine::List
   model.command = moved.words();
   // Its output comes through a pipe, for which Python would buffer it.
   setenv("PYTHONUNBUFFERED", "1", 0);  // NOLINT(concurrency-mt-unsafe): there is no thread yet.
+  // With one arena, what a request frees serves the next, whichever thread that runs on.
+  if (command.engine->traits().frees_per_thread)
+    setenv("MALLOC_ARENA_MAX", "1", 0);  // NOLINT(concurrency-mt-unsafe): likewise.
   log_info(fmt::format("the engine moves to the private port {}{}", address.to_string(),
                        listener.certificate_file.empty() ? "" : ", and leaves TLS to the gateway"));
   log_info("running: " + printable(shell_join(moved.words_without_secrets())));
   return {};
+}
+
+/// The gateway shares the engine's cgroup, and a body that grows is held twice for a moment.
+void fit_queue_bytes(Bytes left_in_cgroup, ServerLimits& limits) {
+  const Bytes most = std::max(left_in_cgroup / 2, limits.max_body);
+  if (limits.queue_bytes != ServerLimits().queue_bytes || limits.queue_bytes <= most) return;
+  limits.queue_bytes = most;
+  log_info(fmt::format("--queue-bytes is {}: the memory limit leaves no room for more",
+                       format_size(most)));
 }
 
 /// Empty for none.
@@ -116,6 +129,7 @@ Result<std::optional<FailedPreflight>> wrap_engine(const WrapOptions& wrap, Opti
   model.context_fits =
       plan::make_load_check(planned.command, machine, planned.capacity.slots.value_or(1));
   if (!model.limits.scratch) model.limits.scratch = planned.scratch;
+  if (planned.left_in_cgroup) fit_queue_bytes(*planned.left_in_cgroup, options.limits);
   TRY(take_over_listener(listener, options, model));
   TRY(move_to_private_port(planned.command, listener, model, library));
   model.flight_record = flight_record_path(wrap, options.listen.port);

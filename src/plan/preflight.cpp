@@ -43,6 +43,9 @@ void take_limits(const engine::Footprint& footprint, const engine::Machine& mach
                  Preflight& result) {
   const Bytes spare = machine.host - footprint.total(footprint.host()).high;
   result.scratch = std::clamp(spare, mebibytes(256), gibibytes(1));
+  if (!machine.host_limiter.empty()) result.left_in_cgroup = spare - gateway_size;
+  result.capacity.is_modelled = true;
+  result.capacity.embeddings = footprint.embeddings;
   if (result.command.engine->traits().plan_sets_sequences && !result.capacity.slots) {
     result.capacity.slots = static_cast<std::uint32_t>(
         std::min<std::uint64_t>(footprint.capacity.max_sequences, 1U << 20U));

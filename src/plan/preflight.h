@@ -20,7 +20,9 @@ struct Preflight {
   engine::Command command;  ///< To run, with what it keeps in memory bounded.
   engine::PlannedCapacity capacity;
   std::optional<Bytes> scratch;  ///< The host RAM that is left for logprobs, images and embeddings.
-  std::optional<Plan> refusal;   ///< The plan, where the engine must not be started.
+  std::optional<Bytes>
+      left_in_cgroup;           ///< By the engine's peak and the idle gateway, under a limit.
+  std::optional<Plan> refusal;  ///< The plan, where the engine must not be started.
 };
 
 /// Plans a command that the gateway is about to wrap, and logs the outcome.

@@ -15,6 +15,15 @@ TEST(JsonText, MembersAreFoundWithoutBeingFooled) {
   EXPECT_EQ(json::to_integer(json::member(tricky, "z")), -1000);
 }
 
+TEST(JsonText, TheLexerGivesEachTokenWithItsDepth) {
+  std::string seen;
+  for (json::Lexer lexer(R"( {"a" : [1,"]:"],"b":{}} )"); lexer.next();) {
+    const bool is_name = lexer.kind() == json::Lexer::Kind::name;
+    seen += fmt::format("{}{}{} ", lexer.depth(), lexer.text(), is_name ? "=" : "");
+  }
+  EXPECT_EQ(seen, R"(0{ 1"a"= 1[ 21 2"]:" 1] 1"b"= 1{ 1} 0} )");
+}
+
 TEST(JsonText, EditingKeepsTheRestByteForByte) {
   EXPECT_EQ(json::edited(R"({"a": [1, 2.50],"\u0062":1,"c":2})", {{"b", "7"}, {"c", ""}}),
             R"({"a":[1, 2.50],"b":7})");

@@ -117,6 +117,10 @@ void try_request(std::string_view input) {
           "both checks of JSON agree");
   const auto engines = engine::all_engines();
   const engine::EngineProtocol& server = engines[input.size() % engines.size()]->protocol();
+  if (const engine::BodyModel* model = server.traits().body_model) {
+    const engine::BodyCost cost = model->cost({input, "/completion"}, {{2048}, {2048}, 4});
+    require(cost.memory > Bytes{input.size()}, "a body takes more than its size");
+  }
   const engine::TruncationGuard& guard =
       *engine::find_engine("ollama").value()->protocol().truncation_guard();
   for (const protocol::Endpoint* endpoint : all_endpoints()) {

@@ -70,6 +70,19 @@ TEST(MemoryBudget, HoldsEveryModelFromNearItsLimitUntilMemoryIsGivenBack) {
   for (const admission::Ticket& ticket : tickets) EXPECT_EQ(ticket.status(), Status::admitted);
 }
 
+TEST(MemoryBudget, HoldsUntilNeitherTheHostNorAGpuIsShort) {
+  MemoryBudget budget;
+  open_all(budget.add(replicas(1)));
+  budget.set_limit(Bytes{1000});
+  EXPECT_TRUE(budget.update_gpu(true, start_time));
+  const admission::Ticket ticket = submit_to(*budget.backends().front(), 10);
+  EXPECT_TRUE(budget.update(Bytes{960}, start_time));
+  EXPECT_TRUE(budget.update(Bytes{100}, start_time));
+  EXPECT_EQ(ticket.status(), Status::waiting);
+  EXPECT_TRUE(budget.update_gpu(false, start_time));
+  EXPECT_EQ(ticket.status(), Status::admitted);
+}
+
 TEST(MemoryBudget, IsNotShortWhileItsUseCannotBeRead) {
   MemoryBudget budget;
   budget.set_limit(Bytes{1000});

@@ -1,6 +1,9 @@
 // Stands in for NVIDIA's library, with the signatures of nvml.h: two GPUs, the first partly in use.
+// The file that FAKE_NVML_USED names, if any, has the bytes in use on the first.
 
 #include <cstdio>
+#include <cstdlib>
+#include <fstream>
 
 namespace {
 
@@ -64,6 +67,9 @@ int nvmlDeviceGetMemoryInfo_v2(void* device, Memory* memory) {
   if (memory->version != 0x02000028) return version_mismatch;
   memory->total = 23034ULL << 20U;
   memory->used = static_cast<Device*>(device)->used;
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing sets a variable meanwhile.
+  const char* file = std::getenv("FAKE_NVML_USED");
+  if (file != nullptr && device == &first) std::ifstream(file) >> memory->used;
   return 0;
 }
 }

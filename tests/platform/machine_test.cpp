@@ -45,6 +45,21 @@ TEST_F(Cgroups, InVersionTwoTheTightestAncestorDecides) {
   EXPECT_TRUE(read().limiter.ends_with("pod1/memory.max"));
 }
 
+TEST_F(Cgroups, MemoryHighIsTheLimitForWhoeverAsksForIt) {
+  write("proc/self/cgroup", "0::/pod/box\n");
+  write("proc/self/mountinfo", "30 25 0:26 / /sys/fs/cgroup rw shared:4 - cgroup2 cgroup2 rw\n");
+  write("sys/fs/cgroup/pod/box/memory.events", "oom 0\n");
+  write("sys/fs/cgroup/pod/box/memory.max", "2147483648\n");
+  write("sys/fs/cgroup/pod/box/memory.high", "max\n");
+  EXPECT_EQ(within_memory_high(read()).capacity, gibibytes(2));
+
+  write("sys/fs/cgroup/pod/memory.high", "1073741824\n");
+  write("sys/fs/cgroup/pod/memory.stat", "anon 700\nfile 9000\nshmem 30\n");
+  EXPECT_EQ(read().capacity, gibibytes(2));
+  EXPECT_EQ(within_memory_high(read()).capacity, gibibytes(1));
+  EXPECT_EQ(read_memory_in_use(within_memory_high(read())).value(), Bytes{730});
+}
+
 TEST_F(Cgroups, WithoutTheMemoryControllerTheLimitingAncestorCounts) {
   write("proc/self/cgroup", "0::/pod/box\n");
   write("proc/self/mountinfo", "30 25 0:26 / /sys/fs/cgroup rw shared:4 - cgroup2 cgroup2 rw\n");

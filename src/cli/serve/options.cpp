@@ -80,6 +80,9 @@ std::vector<Option> budget_options(gateway::ModelOptions& model) {
       {"--scratch-memory", "SIZE",
        "Each engine's RAM for logprobs, images and embeddings. Default: up to 1 GiB",
        into(limits.scratch, parse_size)},
+      {"--body-memory", "SIZE",
+       "Each engine's RAM for parsing and tokenizing requests. Default: by its context",
+       into(limits.body_memory, parse_size)},
       {"--pid", "N", "With --upstream: the engine's process, whose memory is then read",
        into(model.engine_pid, as_positive_count)},
   };

@@ -27,6 +27,7 @@ constexpr Traits own_traits{
     .harmless_flags =
         "apikey apikeyfile hft hftoken host port a alias sslkeyfile sslcertfile chattemplate seed "
         "t threads tb threadsbatch threadshttp",
+    .frees_per_thread = true,
     .startup = {1, 2, 15},
     .listens_while_loading = true,
 };

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/text.h"
+#include "engine/llama_cpp/bodies/body_model.h"
 #include "engine/llama_cpp/counting.h"
 #include "engine/llama_cpp/monitoring/slots.h"
 #include "engine/llama_cpp/native_api.h"
@@ -29,7 +30,8 @@ constexpr ProtocolTraits server_traits{.description = "llama-server with one mod
                                        .pins_slots = true,
                                        .notices_disconnect_late = true,
                                        .allows_idle_connections = false,
-                                       .may_omit_done = false};
+                                       .may_omit_done = false,
+                                       .body_model = &body_model};
 
 constexpr std::string_view obeyed_limits = "n_predict max_completion_tokens max_tokens";
 

@@ -153,6 +153,8 @@ Result<> read_sizes(const Arguments& arguments, Settings& settings) {
   const auto micro_batch = TRY(read_count(arguments, "--ubatch-size"));
   if (micro_batch) settings.micro_batch = *micro_batch > 0 ? Tokens{*micro_batch} : settings.batch;
   settings.embeddings = arguments.enabled("--embedding") || arguments.enabled("--rerank");
+  settings.pooling =
+      arguments.enabled("--rerank") ? "rank" : arguments.text("--pooling").value_or("");
   if (settings.embeddings) settings.batch = std::min(settings.batch, settings.micro_batch);
   settings.flash_attention = TRY(arguments.on_or_off("--flash-attn")).value_or(true);
   settings.full_windows = arguments.enabled("--swa-full").value_or(false);

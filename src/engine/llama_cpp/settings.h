@@ -50,6 +50,7 @@ struct Settings {
   bool flash_attention = true;
   bool full_windows = false;
   bool embeddings = false;
+  std::string pooling;  ///< Empty for the model's own.
   bool backend_sampling = false;
 
   Split split = Split::layer;

@@ -114,7 +114,9 @@ void Exchange::drop_body() {
 
 void Exchange::watch_client(bool watch) {
   if (watch) {
-    waiter_.interrupt_when([this] { return !push() || client_.peer_has_left() || is_abandoned_; });
+    waiter_.interrupt_when([this] {
+      return !push() || (notices_leaving_ && client_.peer_has_left()) || is_abandoned_;
+    });
   } else {
     waiter_.interrupt_when({});
   }

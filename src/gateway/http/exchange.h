@@ -73,6 +73,9 @@ class Exchange {
   /// Whether the client's leaving interrupts every wait.
   void watch_client(bool watch);
 
+  /// While this is false, the client's leaving is overlooked. An ejection still interrupts.
+  void notice_leaving(bool notice) { notices_leaving_ = notice; }
+
   /// Interrupts the waits of a request whose engine has been ejected, until it goes to another.
   void abandon();
   void start_attempt() { is_abandoned_ = false; }
@@ -148,6 +151,7 @@ class Exchange {
   bool chunked_ = false;
   bool is_stream_ = false;
   bool is_abandoned_ = false;
+  bool notices_leaving_ = true;
   bool has_dropped_body_ = false;
 };
 

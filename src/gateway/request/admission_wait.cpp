@@ -5,6 +5,7 @@
 #include "base/quantity.h"
 #include "base/text.h"
 #include "gateway/http/auth.h"
+#include "gateway/request/body_guard.h"
 
 namespace oomless::gateway {
 namespace {
@@ -101,7 +102,9 @@ Ticket enqueue(const RequestContext& context, const admission::Demand& demand) {
 Task<HttpResult<>> wait_for_admission(const RequestContext& context, Ticket& ticket) {
   Backend& backend = context.backend;
   Exchange& exchange = context.exchange;
+  exchange.notice_leaving(true);
   while (ticket.status() == Status::waiting) {
+    context.body.release();
     exchange.keep_alive();
     const Io<> slept = co_await exchange.waiter().sleep(
         std::min(ticket.deadline(), Clock::now() + keep_alive_interval));
@@ -110,6 +113,10 @@ Task<HttpResult<>> wait_for_admission(const RequestContext& context, Ticket& tic
     if (Clock::now() >= ticket.deadline()) backend.scheduler.advance(Clock::now());
   }
   if (ticket.status() != Status::admitted) co_return rejection_for(context, ticket);
+  if (!try_to_charge_body(context, &ticket)) {
+    const HttpResult<> charged = co_await wait_to_charge_body(context, &ticket);
+    if (!charged) co_return charged;
+  }
   RequestRecord& record = exchange.record();
   if (!record.queued) record.queued = Clock::now() - exchange.arrival();
   record.reserved = ticket.placement().reserved;

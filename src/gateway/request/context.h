@@ -14,6 +14,7 @@ struct RequestContext {
   Exchange& exchange;
   std::string_view target;  ///< The path and the query, without the gateway's prefix.
   admission::SchedulingHints hints;
+  BodyLedger::Charge& body;
 };
 
 }  // namespace oomless::gateway

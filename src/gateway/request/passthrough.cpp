@@ -8,6 +8,18 @@
 namespace oomless::gateway {
 namespace {
 
+HttpResult<> check_json(const engine::EngineProtocol& protocol, const Exchange& exchange,
+                        std::string_view path) {
+  const net::Head& head = exchange.head();
+  if (head.method != "POST" || exchange.body().empty() || !protocol.logs_invalid_json(path) ||
+      head.header("Content-Type").starts_with("multipart/"))
+    return {};
+  const Result<> valid = json::validate(exchange.body());
+  if (valid) return {};
+  return invalid_request(
+      fmt::format("The request's body cannot be read: {}.", valid.error().message));
+}
+
 /// Without a `limit_field` to write, only a request for more than the cap can be rejected.
 HttpResult<std::optional<std::string>> capped_body(const EffectiveLimits& limits,
                                                    std::string_view body,
@@ -31,9 +43,11 @@ HttpResult<std::optional<std::string>> capped_body(const EffectiveLimits& limits
 
 }  // namespace
 
-net::Task<HttpResult<>> pass_through(const RequestContext& context, bool may_generate,
-                                     std::string_view limit_field) {
+net::Task<HttpResult<>> pass_through(const RequestContext& context, std::string_view path,
+                                     bool may_generate, std::string_view limit_field) {
   const EffectiveLimits& limits = context.backend.limits;
+  if (HttpResult<> valid = check_json(context.backend.protocol(), context.exchange, path); !valid)
+    co_return valid;
   UpstreamRequest request;
   if (may_generate && limits.max_output) {
     auto body = capped_body(limits, context.exchange.body(), limit_field);

@@ -8,7 +8,7 @@ namespace oomless::gateway {
 
 /// Serves a request whose body is not parsed. One that `may_generate` reserves the worst case, and
 /// is held to `--max-output` through `limit_field`, where its route is known to have one.
-net::Task<HttpResult<>> pass_through(const RequestContext& context, bool may_generate,
-                                     std::string_view limit_field);
+net::Task<HttpResult<>> pass_through(const RequestContext& context, std::string_view path,
+                                     bool may_generate, std::string_view limit_field);
 
 }  // namespace oomless::gateway

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "gateway/request/admission_wait.h"
+#include "gateway/request/body_guard.h"
 #include "gateway/request/handler.h"
 #include "gateway/request/passthrough.h"
 
@@ -28,6 +29,21 @@ bool is_retriable(const ApiError& error, bool is_first_try) {
          is_one_of(error.code, {"queue_full", protocol::context_length_exceeded});
 }
 
+/// Parsing takes the gateway too many times a body's size, so a large one is judged before that.
+HttpResult<> check_before_parsing(const Model& model, const Exchange& exchange,
+                                  const RouteMatch& match) {
+  HttpResult<> result;
+  if (Bytes{exchange.body().size()} <= mebibytes(1)) return result;
+  for (const Backend& backend : model.backends()) {
+    if (!backend.scheduler.accepts_requests()) continue;
+    const auto demand = body_demand(model.options(), backend, exchange, match.path,
+                                    match.may_generate, /*media_bytes=*/exchange.body().size());
+    if (demand) return {};
+    result = Rejection(demand.error());
+  }
+  return result;
+}
+
 }  // namespace
 
 net::Task<HttpResult<>> dispatch(Gateway& gateway, Model& model, Exchange& exchange,
@@ -36,11 +52,12 @@ net::Task<HttpResult<>> dispatch(Gateway& gateway, Model& model, Exchange& excha
       scheduling_hints(gateway.options.conventions, exchange.head());
   if (!hints) co_return Rejection(hints.error());
   const bool is_parsed = match.endpoint != nullptr;
+  HttpResult<> result = is_parsed ? check_before_parsing(model, exchange, match) : HttpResult<>();
+  if (!result) co_return result;
   const protocol::RequestRules* rules = &model.backends().front().protocol().request_rules();
   Result<protocol::Request> request =
       is_parsed ? parse_request(*match.endpoint, exchange.body(), *rules) : protocol::Request();
 
-  HttpResult<> result;
   for (std::vector<Backend*> tried; request;) {
     Backend* backend = model.pick_backend(request->prefix, tried);
     // An engine that is not ready may still have its pages, and says itself what it cannot do.
@@ -56,12 +73,21 @@ net::Task<HttpResult<>> dispatch(Gateway& gateway, Model& model, Exchange& excha
     exchange.record().retries = static_cast<std::uint32_t>(tried.size());
     exchange.start_attempt();
     const InFlightEntry entry(*backend, exchange);
-    const RequestContext context{gateway, model, *backend, exchange, match.target, *hints};
-    if (is_parsed) {
+    BodyLedger::Demand demand;
+    result = body_demand(model.options(), *backend, exchange, match.path, match.may_generate,
+                         request->media_bytes)
+                 .map([&](BodyLedger::Demand found) { demand = found; });
+    BodyLedger::Charge charge(backend->bodies, demand);
+    const RequestContext context{gateway, model, *backend, exchange, match.target, *hints, charge};
+    if (result && !try_to_charge_body(context)) result = co_await wait_to_charge_body(context);
+    if (result && is_parsed) {
+      // Such an engine would go on counting, with no charge for it. Admission ends this.
+      exchange.notice_leaving(!backend->traits().notices_disconnect_late);
       RequestHandler handler(context, *request);
       result = co_await handler.run();
-    } else {
-      result = co_await pass_through(context, match.may_generate, match.limit_field);
+      exchange.notice_leaving(true);
+    } else if (result) {
+      result = co_await pass_through(context, match.path, match.may_generate, match.limit_field);
     }
     if (result && is_parsed) backend->failures = 0;
     if (!result && result.error().status == 500) {

@@ -9,6 +9,7 @@ namespace oomless::gateway {
 /// What the router has found out about a request.
 struct RouteMatch {
   std::string_view target;                       ///< Without the gateway's prefix.
+  std::string_view path;                         ///< The same, decoded, and without the query.
   const protocol::Endpoint* endpoint = nullptr;  ///< Null where the body is not parsed.
   bool may_generate = true;                      ///< It then has to be admitted.
   std::string_view limit_field;                  ///< As `protocol::Route` has it.

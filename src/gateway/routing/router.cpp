@@ -55,19 +55,6 @@ bool is_public(const engine::EngineRoutes& routes, std::string_view method, std:
          (is_one_of(method, {"GET", "HEAD"}) && lists_word(routes.without_key, path));
 }
 
-/// For a body that is not parsed later.
-HttpResult<> check_json(const engine::EngineProtocol& protocol, const Exchange& exchange,
-                        std::string_view path) {
-  const net::Head& head = exchange.head();
-  if (head.method != "POST" || exchange.body().empty() || !protocol.logs_invalid_json(path) ||
-      head.header("Content-Type").starts_with("multipart/"))
-    return {};
-  const Result<> valid = json::validate(exchange.body());
-  if (valid) return {};
-  return invalid_request(
-      fmt::format("The request's body cannot be read: {}.", valid.error().message));
-}
-
 /// `target` and `path` are what follows the prefix.
 Task<HttpResult<>> forward(Gateway& gateway, Exchange& exchange, std::string_view target,
                            std::string_view path) {
@@ -90,10 +77,8 @@ Task<HttpResult<>> forward(Gateway& gateway, Exchange& exchange, std::string_vie
   if (gateway.draining) co_return gateway.not_ready(model);
   if (head.method == "GET" && serve_report(gateway, exchange, path)) co_return result;
 
-  const RouteMatch match{target, head.method == "POST" ? route.endpoint : nullptr,
+  const RouteMatch match{target, path, head.method == "POST" ? route.endpoint : nullptr,
                          may_generate(head.method, path, route), route.limit_field};
-  if (match.endpoint == nullptr) result = check_json(protocol, exchange, path);
-  if (!result) co_return result;
 
   exchange.watch_client(true);
   HttpResult<std::unique_ptr<IdempotencyCache::Claim>> claim;

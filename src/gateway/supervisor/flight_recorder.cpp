@@ -72,7 +72,7 @@ void FlightRecorder::open_file() {
 }
 
 host::ChildProcess::Listener FlightRecorder::begin(std::optional<Bytes> host_memory) {
-  if (++run_ == 1) nvml_ = host::Nvml::open().value_or(host::Nvml());
+  ++run_;
   has_ended_ = false;
   started_ = counted_ = Clock::now();
   memory_ = host::read_memory().value_or(host::Memory());
@@ -105,11 +105,9 @@ void FlightRecorder::note_ready(const EffectiveLimits& limits) {
     record_->note_ready(now(), limits.capacity.pool, limits.window, limits.capacity.slots);
 }
 
-void FlightRecorder::note_sample(std::optional<Bytes> host, const admission::Scheduler& scheduler) {
+void FlightRecorder::note_sample(std::optional<Bytes> host, std::optional<Bytes> gpu,
+                                 const admission::Scheduler& scheduler) {
   if (!record_ || has_ended_) return;
-  std::optional<Bytes> gpu;
-  for (const host::NvidiaGpu& one : nvml_.read().value_or(std::vector<host::NvidiaGpu>()))
-    gpu = std::max(gpu.value_or(Bytes{}), one.used);
   const admission::Ledger& ledger = scheduler.ledger();
   record_->note_sample(
       {now(), host, gpu, ledger.running(), scheduler.waiting(), ledger.reserved().cells});

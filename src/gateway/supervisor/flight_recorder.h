@@ -11,7 +11,6 @@
 #include "gateway/upstream/effective_limits.h"
 #include "platform/host/child_process.h"
 #include "platform/host/memory.h"
-#include "platform/host/nvml.h"
 
 namespace oomless::gateway {
 
@@ -42,7 +41,8 @@ class FlightRecorder {
   [[nodiscard]] host::ChildProcess::Listener begin(std::optional<Bytes> host_memory);
 
   void note_ready(const EffectiveLimits& limits);
-  void note_sample(std::optional<Bytes> host, const admission::Scheduler& scheduler);
+  void note_sample(std::optional<Bytes> host, std::optional<Bytes> gpu,
+                   const admission::Scheduler& scheduler);
   void note_stop();
 
   /// Once its output has been read. Without an ending, it hung.
@@ -60,7 +60,6 @@ class FlightRecorder {
   std::optional<diagnose::FlightRecord> record_;
   std::unique_ptr<engine::PostMortem> post_mortem_;
   host::Memory memory_;
-  host::Nvml nvml_;
 
   /// The last two readings. Kills count from the older: any before that were another process's.
   std::array<host::OomCounts, 2> counts_;

@@ -1,10 +1,14 @@
 #include "gateway/supervisor/memory_pressure.h"
 
+#include <algorithm>
+#include <cstdlib>
 #include <map>
 
 #include "base/quantity.h"
+#include "gateway/supervisor/gpu_pressure.h"
 #include "gateway/telemetry/log.h"
 #include "platform/host/memory.h"
+#include "platform/host/nvml.h"
 #include "platform/host/proportional_memory.h"
 
 namespace oomless::gateway {
@@ -29,6 +33,71 @@ std::optional<Bytes> held_by_all(const host::Memory& memory) {
   return used ? std::optional(*used) : std::nullopt;
 }
 
+void update_host(MemoryBudget& budget, std::optional<Bytes> used) {
+  if (!budget.update(used, Clock::now())) return;
+  if (budget.is_host_short()) {
+    log_warning(fmt::format("admitting nothing new: {} of {} of host RAM is in use",
+                            format_size(*used), format_size(budget.limit())));
+  } else if (!budget.is_short()) {
+    log_info("admitting again: host RAM has been given back");
+  }
+}
+
+/// The GPUs that list one of the model's processes. In a container NVML gives the host's process
+/// ids, so where none does, it is all that the engine may use.
+std::vector<host::NvidiaGpu> gpus_of(const Model& model, const std::vector<host::NvidiaGpu>& all) {
+  if (all.empty()) return all;
+  const std::vector<int> pids =
+      host::read_process_memory(model.pid().value_or(0)).value_or(host::ProcessMemory()).pids;
+  const auto is_own = [&](const host::GpuProcess& process) {
+    return std::ranges::count(pids, static_cast<int>(process.pid)) > 0;
+  };
+  std::vector<host::NvidiaGpu> own = all;
+  std::erase_if(own, [&](const auto& gpu) { return std::ranges::none_of(gpu.processes, is_own); });
+  if (!own.empty()) return own;
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing sets a variable once there are threads.
+  const char* visible =
+      model.options().is_wrapped() ? std::getenv("CUDA_VISIBLE_DEVICES") : nullptr;
+  return visible != nullptr ? host::visible_gpus(all, visible) : all;
+}
+
+/// Stops admission while one of the engines' GPUs is running out.
+class GpuBrake {
+ public:
+  /// Returns the most that any GPU has in use.
+  std::optional<Bytes> sample(MemoryBudget& budget) {
+    const std::vector<host::NvidiaGpu> all = nvml_.read().value_or(std::vector<host::NvidiaGpu>());
+    const Instant now = Clock::now();
+    std::optional<host::NvidiaGpu> short_one;
+    for (const Model& model : budget.models()) {
+      for (const host::NvidiaGpu& gpu : gpus_of(model, all)) {
+        GpuPressure& pressure = by_uuid_[gpu.uuid];
+        // The end of a load falls between two samples, so the first after it is normal too.
+        if (!model.is_ready() || !was_ready_) pressure.settle(gpu.used, now);
+        if (pressure.update(gpu.used, gpu.total, now)) short_one = gpu;
+      }
+    }
+    was_ready_ = std::ranges::all_of(budget.models(), &Model::is_ready);
+    if (budget.update_gpu(short_one.has_value(), now)) log_change(budget, short_one);
+    if (all.empty()) return std::nullopt;
+    return std::ranges::max_element(all, {}, &host::NvidiaGpu::used)->used;
+  }
+
+ private:
+  static void log_change(const MemoryBudget& budget, const std::optional<host::NvidiaGpu>& gpu) {
+    if (gpu) {
+      log_warning(fmt::format("admitting nothing new: use of GPU memory has grown to {} of {}",
+                              format_size(gpu->used), format_size(gpu->total)));
+    } else if (!budget.is_short()) {
+      log_info("admitting again: use of GPU memory has fallen, or stopped growing");
+    }
+  }
+
+  host::Nvml nvml_ = host::Nvml::open().value_or(host::Nvml());
+  std::map<std::string, GpuPressure> by_uuid_;
+  bool was_ready_ = false;
+};
+
 }  // namespace
 
 net::Task<> sample_memory(Gateway& gateway, net::Loop& loop) {
@@ -36,24 +105,21 @@ net::Task<> sample_memory(Gateway& gateway, net::Loop& loop) {
   MemoryBudget& budget = gateway.budget;
   const std::optional<Bytes> given = gateway.options.host_memory;
   const ModelOptions& options = gateway.model().options();
-  const Result<host::Memory> memory = options.engine_pid && !given
-                                          ? host::read_memory_of(*options.engine_pid)
-                                          : host::read_memory();
+  const Result<host::Memory> memory =
+      (options.engine_pid && !given ? host::read_memory_of(*options.engine_pid)
+                                    : host::read_memory())
+          .map(host::within_memory_high);
   if (!memory || (!options.is_wrapped() && !options.engine_pid)) co_return;
   budget.set_limit(given.value_or(memory->capacity));
   SharedPages shared;
+  GpuBrake gpus;
   while (!gateway.stopping) {
     co_await waiter.pause(memory_interval);
     const std::optional<Bytes> used = given ? held_by_models(budget, shared) : held_by_all(*memory);
+    const std::optional<Bytes> on_gpu = gpus.sample(budget);
     for (Model& model : budget.models())
-      model.recorder().note_sample(used, model.backends().front().scheduler);
-    if (!budget.update(used, Clock::now())) continue;
-    if (budget.is_short()) {
-      log_warning(fmt::format("admitting nothing new: {} of {} of host RAM is in use",
-                              format_size(*used), format_size(budget.limit())));
-    } else {
-      log_info("admitting again: host RAM has been given back");
-    }
+      model.recorder().note_sample(used, on_gpu, model.backends().front().scheduler);
+    update_host(budget, used);
   }
 }
 

@@ -124,9 +124,18 @@ std::string Metrics::render(const Gateway& gateway) {
             : 0);
   }
   set("body_bytes", "Request bodies held in memory.", gateway.buffers.bodies.used());
+  Bytes charged;
+  std::size_t uncharged = 0;
+  for (const Backend* backend : budget.backends()) {
+    charged += backend->bodies.used();
+    uncharged += backend->bodies.waiting();
+  }
+  set("body_memory_reserved_bytes", "The engines' RAM that is reserved for request bodies.",
+      charged.value);
+  set("body_memory_waiting", "Requests that wait for the engine's RAM for their body.", uncharged);
   if (budget.in_use()) {
     set("memory_in_use_bytes", "Host RAM that the kernel cannot reclaim.", budget.in_use()->value);
-    set("memory_held", "1 while nothing new is admitted, for lack of host RAM.",
+    set("memory_held", "1 while nothing new is admitted, for lack of host RAM or GPU memory.",
         budget.is_short() ? 1 : 0);
   }
   const prometheus::TextSerializer serializer;

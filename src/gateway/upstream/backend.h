@@ -9,6 +9,7 @@
 #include "admission/scheduler.h"
 #include "engine/protocol/activity.h"
 #include "gateway/http/semaphore.h"
+#include "gateway/upstream/body_ledger.h"
 #include "gateway/upstream/effective_limits.h"
 #include "gateway/upstream/prompt_size_cache.h"
 #include "platform/net/upstream.h"
@@ -48,6 +49,7 @@ struct Backend {
 
   net::Upstream upstream;
   admission::Scheduler scheduler;
+  BodyLedger bodies;
   const engine::Engine* engine;  ///< The generic one until it has been identified.
   EffectiveLimits limits;        ///< Those of the engine when it was last ready.
   bool has_metrics = false;

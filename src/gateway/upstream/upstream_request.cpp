@@ -28,8 +28,9 @@ Instant silence_deadline() { return Clock::now() + engine_silence_timeout; }
 
 /// Holds a cancelled request's reservation until the engine closes its end of the connection, which
 /// it does only after it has stopped working on the request.
-Task<> drain_cancelled(net::Loop& loop, net::Socket socket, admission::Ticket /*held_until_then*/,
-                       Duration timeout) {
+Task<> drain_cancelled(net::Loop& loop, net::Socket socket,
+                       std::optional<admission::Ticket> /*held_until_then*/,
+                       BodyLedger::Charge /*likewise*/, Duration timeout) {
   net::Waiter waiter(loop);
   net::Connection engine(std::move(socket), waiter);
   co_await engine.close_and_wait(Clock::now() + timeout);
@@ -85,12 +86,15 @@ class Relay {
     if (result && reuses_connections() && reply_.keep_alive && engine_->body_has_ended() &&
         !engine_->has_input() && !exchange_.has_unread_body()) {
       backend_.upstream.keep_idle(std::move(*engine_).release());
-    } else if (!result && was_cancelled_ && response_.ticket() != nullptr) {
+    } else if (!result && was_cancelled_ &&
+               (response_.ticket() != nullptr || traits_.notices_disconnect_late)) {
+      std::optional<admission::Ticket> ticket;
+      if (response_.ticket() != nullptr) ticket.emplace(std::move(*response_.ticket()));
       net::Loop& loop = exchange_.waiter().loop();
       const Duration timeout =
           traits_.notices_disconnect_late ? engine_silence_timeout : cancel_timeout;
-      loop.spawn(drain_cancelled(loop, std::move(*engine_).release(),
-                                 std::move(*response_.ticket()), timeout));
+      loop.spawn(drain_cancelled(loop, std::move(*engine_).release(), std::move(ticket),
+                                 std::move(context_.body), timeout));
     }
   }
 

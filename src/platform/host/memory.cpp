@@ -118,14 +118,20 @@ std::string limited_cgroup(const Memory& memory) {
                                 : memory.limiter.substr(0, memory.limiter.rfind('/'));
 }
 
+Memory within_memory_high(Memory memory) {
+  const std::string cgroup = memory.cgroup;
+  if (!cgroup.empty()) apply_limits("", cgroup, "memory.high", memory);
+  return memory;
+}
+
 Result<Bytes> read_memory_in_use(const Memory& memory, const std::string& root) {
   if (memory.limiter.empty()) {
     const std::string meminfo = TRY(read_text(root + "/proc/meminfo"));
     return memory.physical - meminfo_field(meminfo, "MemAvailable:").value_or(memory.physical);
   }
   const std::string stat = TRY(read_text(limited_cgroup(memory) + "/memory.stat"));
-  const std::string_view names =
-      memory.limiter.ends_with("memory.max") ? "anon shmem" : "total_rss total_shmem";
+  const bool v2 = is_one_of(base_name(memory.limiter), {"memory.max", "memory.high"});
+  const std::string_view names = v2 ? "anon shmem" : "total_rss total_shmem";
   Bytes used;
   for (const std::string_view name : split(names, ' '))
     used += Bytes{counter(stat, name).value_or(0)};

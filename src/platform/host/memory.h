@@ -28,6 +28,10 @@ struct Memory {
 /// The same for the cgroup in `folder`.
 [[nodiscard]] Result<Memory> read_memory_at(std::string folder, const std::string& root = "");
 
+/// `memory` with the `memory.high` of its cgroup or an ancestor as the limit, where that is
+/// tighter. Beyond it the kernel kills nothing, but stalls whatever allocates.
+[[nodiscard]] Memory within_memory_high(Memory memory);
+
 /// The folder of `memory.limiter`, or else `memory.cgroup`.
 [[nodiscard]] std::string limited_cgroup(const Memory& memory);
 

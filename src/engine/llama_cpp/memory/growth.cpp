@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/quantity.h"
+#include "engine/llama_cpp/bodies/body_model.h"
 
 namespace oomless::engine::llama_cpp {
 namespace {
@@ -27,6 +28,18 @@ constexpr double fragmentation = 0.15;
 constexpr Bytes sampler_entry{16};         ///< For each slot and word: a candidate, and its copy.
 constexpr Bytes request_token{192};        ///< The text, its JSON, its tokens and their copies.
 constexpr std::uint64_t ngram_draft = 64;  ///< The most tokens that an n-gram method drafts.
+
+/// For each word, while a grammar is applied to one token's candidates. Fitted on bench/bodies.py.
+constexpr Bytes grammar_candidate{256};
+
+EmbeddingShape embedding_shape(const model::GgufModel& model, const Settings& settings,
+                               const Shape& shape) {
+  if (settings.pooling == "rank") return {.width = 1};
+  const auto* own = model.gguf.find<std::int64_t>(model.spec.architecture + ".pooling_type");
+  const bool is_pooled =
+      settings.pooling.empty() ? own != nullptr && *own > 0 : settings.pooling != "none";
+  return {model.spec.embedding_width, is_pooled ? 1 : shape.batch.value};
+}
 
 /// A sequence of `length` tokens: all of it, or only what cannot be rolled back.
 Bytes saved_size(const std::vector<Saved>& contexts, Tokens length, bool is_checkpoint) {
@@ -112,12 +125,23 @@ void list_request_buffers(const model::GgufModel& model, const Settings& setting
   const Bytes outputs = row * rows * (settings.backend_sampling ? 4 : 1) - row * shape.slots;
   const Bytes samplers = sampler_entry * model.spec.vocabulary * shape.slots;
   const Bytes prompts = request_token * shape.cells.value * shape.slots;
+  if (settings.embeddings) footprint.embeddings = embedding_shape(model, settings, shape);
+  const bool has_projector = std::ranges::any_of(footprint.devices, [](const auto& items) {
+    return std::ranges::count(items, "projector", &Item::name) > 0;
+  });
+  const Capacity& capacity = footprint.capacity;
+  const Bytes bodies = body_model.allowance(
+      {capacity.max_context, capacity.kv_tokens, shape.slots, has_projector, footprint.embeddings});
+  Figure held = Figure::estimated(samplers + prompts, 0.25, 1.25);
+  held.high = std::max(held.high, scaled(samplers, 1.25) + bodies) +
+              grammar_candidate * model.spec.vocabulary;
   footprint.add(
       footprint.host(),
-      {"request_buffers",
-       Figure::exact(outputs) + Figure::estimated(samplers + prompts, 0.25, 1.25),
-       fmt::format("{} for samplers + {} for a full prompt in each slot + {} of further outputs",
-                   format_size(samplers), format_size(prompts), format_size(outputs))});
+      {"request_buffers", Figure::exact(outputs) + held,
+       fmt::format("{} for samplers + {} for a full prompt in each slot + {} of further outputs; "
+                   "`oomless serve` keeps request bodies to {}",
+                   format_size(samplers), format_size(prompts), format_size(outputs),
+                   format_size(bodies))});
 }
 
 }  // namespace oomless::engine::llama_cpp

@@ -19,7 +19,8 @@ struct Saved {
 void list_saved_state(const std::vector<Saved>& contexts, const Settings& settings, Tokens window,
                       Footprint& footprint);
 
-/// Adds what running requests hold: samplers, tokens, and outputs beyond one for each slot.
+/// Adds what running requests hold: samplers, bodies, tokens, and outputs beyond one for each slot.
+/// `footprint` has its capacity and its projector.
 void list_request_buffers(const model::GgufModel& model, const Settings& settings,
                           const Shape& shape, Footprint& footprint);
 
