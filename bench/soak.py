@@ -1,7 +1,8 @@
 """Overload, hang-ups and kills of the real engine: no request may be harmed, and nothing may grow.
 
-Each request is biased to write one letter of its own, so a token that is lost, repeated or meant
-for another shows in its text. The gateway's log must agree with what each client saw.
+Chats, documents and agents share a small pool. Each request is biased to write one letter of its
+own, so a token that is lost, repeated or meant for another shows in its text. The gateway's log
+must agree with what each client saw.
 """
 
 import argparse
@@ -35,6 +36,8 @@ WINDOW = 2048
 FLAGS = f"-t 1 -c {WINDOW} --cache-ram 32"
 OPTIONS = "--queue-size 16 --queue-timeout 4s"
 TEMPLATE_TOKENS = 20
+EARLIER_TURN = [{"role": "user", "content": "a"}, {"role": "assistant", "content": "b"}]
+EARLIER_TOKENS = 23
 VOCABULARY = tokenizer_metadata(geometry_of("tiny")["vocab_size"])["tokenizer.ggml.tokens"]
 TIMEOUT_S = 120
 CORES = 0.5
@@ -53,14 +56,21 @@ class Request:
     limit: int | None
     stream: bool
     leaves_after_s: float | None = None
+    is_agent: bool = False  # It has tools and an earlier turn, and perhaps a seed.
+    seed: int | None = None
 
     @property
     def prompt_tokens(self) -> int:
-        return len(self.prompt) + TEMPLATE_TOKENS
+        return len(self.prompt) + TEMPLATE_TOKENS + (EARLIER_TOKENS if self.is_agent else 0)
 
     def body(self) -> str:
         fields = {
-            "messages": [{"role": "user", "content": self.prompt}],
+            "messages": [
+                *(EARLIER_TURN if self.is_agent else []),
+                {"role": "user", "content": self.prompt},
+            ],
+            "tools": self.is_agent and [{"type": "function", "function": {"name": "read_file"}}],
+            "seed": self.seed,
             "logit_bias": [[VOCABULARY.index(self.letter), 100]],
             "max_tokens": self.limit,
             "stream": self.stream,
@@ -154,6 +164,7 @@ def requests(draw: random.Random, count: int, span_s: float, kind: str) -> list[
         "chat": ((20, 200), (8, 64)),
         "essay": ((20, 200), (300, 700)),
         "unlimited": ((20, 1200), None),
+        "agent": ((300, 800), (300, 900)),
         "document": ((900, 1900), (8, 64)),
         "too long": ((WINDOW, 2 * WINDOW), (8, 64)),
     }[kind]
@@ -164,6 +175,8 @@ def requests(draw: random.Random, count: int, span_s: float, kind: str) -> list[
             letter=draw.choice(string.ascii_letters),
             limit=limits and draw.randint(*limits),
             stream=draw.random() < 0.6,
+            is_agent=kind == "agent",
+            seed=draw.choice([None, None, 7]) if kind == "agent" else None,
         )
         for _ in range(count)
     ]
@@ -174,14 +187,14 @@ def quiet(draw: random.Random) -> list[Request]:
 
 
 def overload(draw: random.Random) -> list[Request]:
-    counts = {"chat": 40, "essay": 3, "unlimited": 2, "document": 10, "too long": 1}
+    counts = {"chat": 40, "essay": 2, "agent": 3, "unlimited": 2, "document": 10, "too long": 1}
     return [one for kind, count in counts.items() for one in requests(draw, count, 2, kind)]
 
 
 def hang_ups(draw: random.Random) -> list[Request]:
     """Documents that leave within their prefill, and then a crowd of which half leaves."""
     early = [replace(one, leaves_after_s=0.04) for one in requests(draw, 3, 1, "document")]
-    counts = {"chat": 12, "essay": 4, "unlimited": 2, "document": 6}
+    counts = {"chat": 12, "essay": 2, "agent": 3, "unlimited": 2, "document": 6}
     crowd = [one for kind, count in counts.items() for one in requests(draw, count, 1, kind)]
     return early + [
         replace(one, at_s=1 + one.at_s, leaves_after_s=draw.choice([None, draw.random()]))

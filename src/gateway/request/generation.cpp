@@ -56,7 +56,8 @@ void Generation::choose_growth() {
   const EffectiveLimits& limits = context_.backend.limits;
   admission::Demand& demand = cost_.demand;
   const Tokens most = demand.need - demand.prompt;
-  const bool has_known_length = request_.ignores_eos && request_.limit <= most && request_.limit;
+  const bool has_known_length = request_.ignores_eos && request_.limit <= most && request_.limit &&
+                                !request_.fields.sets_any("stop stop_sequences");
   if (!request_.is_single() || most <= short_output || has_known_length) return;
   if (limits.growth == Growth::evictable) demand.growth = Growth::evictable;
   if (limits.growth != Growth::leased) return;

@@ -115,7 +115,7 @@ OVERLAPPING = {
     "logprobs": (CHAT, chat(stream=True, logprobs=True, top_logprobs=1)),
     "whole": (CHAT, chat(tools=[FUNCTION], seed=1)),
     "responses": ("/v1/responses", {"input": "a"} | UNLIMITED),
-    "messages": ("/v1/messages", chat(stream=True, max_tokens=32000)),
+    "messages": ("/v1/messages", chat(stream=True, max_tokens=32000, ignore_eos=None)),
     "native": ("/completion", {"prompt": "a", "grammar": "root ::= [a-z]+"} | UNLIMITED),
     "infill": ("/infill", {"input_prefix": "a", "input_suffix": "b"} | UNLIMITED),
 }

@@ -1,0 +1,144 @@
+"""Four agents on each API, through the gateway and on the bare llama-server in the same run.
+
+In a roomy pool the gateway should cost nothing. In a tight one every turn should complete.
+"""
+
+import argparse
+import random
+import re
+import statistics
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from agents import ROUTES, Json, Route, Team, letters, run_agents
+from live_engine import Engine, running, write_model
+from real_model import fetch_real_model
+from workspace import OOMLESS, ROOT, free_port
+
+APIS = tuple(ROUTES)
+LIMIT_FIELDS = {"chat": "max_tokens", "responses": "max_output_tokens", "messages": "max_tokens"}
+LONG_ANSWER = 2000
+
+
+@dataclass(frozen=True)
+class Case:
+    flags: str
+    team: Team
+    rounds: int
+    is_real: bool = False
+    has_long_answers: bool = False
+    starts_cached: bool = False
+
+
+# Where times are compared, a seed gives both sides the same answers to write.
+CASES = {
+    "roomy": Case("-c 32768 --seed 1", Team(), rounds=9),
+    "real": Case("-c 8192 --seed 1", Team(system=300, result=40, turns=3), rounds=1, is_real=True),
+    "history": Case(
+        "-c 129024 --seed 1", Team(system=30000, turns=3), rounds=1, starts_cached=True
+    ),
+    "tight": Case("-c 4096", Team(), rounds=3),
+    "long": Case("-c 4096", Team(turns=1), rounds=1, has_long_answers=True),
+}
+
+
+def with_long_answers(api: str) -> Route:
+    """The answers end at a limit, and not at the stop word."""
+    route = ROUTES[api]
+    changes: Json = {"stop": [], "stop_sequences": [], LIMIT_FIELDS[api]: LONG_ANSWER}
+
+    def is_last(event: Json) -> bool:
+        reasons = [choice["finish_reason"] for choice in event.get("choices", [])]
+        return "length" in reasons or event.get("type") in ("response.completed", "message_stop")
+
+    return replace(route, body=lambda *parts: route.body(*parts) | changes, is_last=is_last)
+
+
+@contextmanager
+def both_sides(case: Case, folder: Path) -> Iterator[dict[str, Engine]]:
+    model = fetch_real_model(ROOT / ".deps/models") if case.is_real else write_model("tiny", folder)
+    engine = ["llama-server", "-m", str(model), "-t", "1", *case.flags.split(), "--port"]
+    with ExitStack() as stack:
+        sides = {}
+        for side, front in {"bare": [], "oomless": [OOMLESS, "serve", "--"]}.items():
+            port, log = free_port(), folder / f"{side}.log"
+            words = [*front, *engine, str(port)]
+            sides[side] = stack.enter_context(running(words, port, log, "/health"))
+        yield sides
+
+
+def fill_cache(server: Engine, team: Team) -> None:
+    """Leaves the system prompt in every slot, and reads it only once."""
+    system = letters(random.Random(team.seed), team.system)
+    messages = [{"role": "system", "content": system}, {"role": "user", "content": "a"}]
+    body = {"messages": messages, "n": team.agents, "max_tokens": 8, "seed": -1}
+    server.ask("/v1/chat/completions", body)
+
+
+def play(server: Engine, team: Team) -> Json:
+    """Adds what the engine's log says of this round."""
+    start = server.log.stat().st_size
+    result = run_agents(server.url, team)
+    log = server.log.read_bytes()[start:].decode(errors="replace")
+    computed = re.findall(r"prompt eval time =.*?/ *(\d+) tokens", log)
+    overflows = log.count("Context size has been exceeded")
+    return result | {"computed": sum(map(int, computed)), "overflows": overflows}
+
+
+def summary(rounds: list[Json]) -> Json:
+    total = {
+        name: sum(one[name] for one in rounds)
+        for name in ("planned", "completed", "tokens", "makespan_s", "computed", "overflows")
+    }
+    waits = [one["ttft_p50_s"] for one in rounds if one["ttft_p50_s"]]
+    return total | {
+        "at_once": min(one["most_at_once"] for one in rounds),
+        "first_token": statistics.median(waits) if waits else None,
+        "rate": total["tokens"] / total["makespan_s"],
+    }
+
+
+def report(name: str, bare: Json, ours: Json) -> None:
+    print(
+        f"{name}: {ours['completed']} of {ours['planned']} turns (bare {bare['completed']}), "
+        f"{ours['at_once']} at once (bare {bare['at_once']}), "
+        f"{ours['overflows']} overflows (bare {bare['overflows']})",
+        flush=True,
+    )
+    if bare["completed"] == ours["completed"] == ours["planned"]:
+        print(
+            f"  first token {ours['first_token'] / bare['first_token']:.2f} times "
+            f"{bare['first_token']:.3f} s, tokens a second {ours['rate'] / bare['rate']:.2f} times "
+            f"{bare['rate']:.0f}, prompt tokens computed {ours['computed'] / bare['computed']:.2f} "
+            f"times {bare['computed']}"
+        )
+
+
+def run(name: str, case: Case, folder: Path) -> None:
+    with both_sides(case, folder) as sides:
+        for server in sides.values() if case.starts_cached else ():
+            fill_cache(server, case.team)
+        for number, api in enumerate(APIS):
+            route = f"long {api}" if case.has_long_answers else api
+            ROUTES.setdefault(route, with_long_answers(api))
+            results: dict[str, list[Json]] = {side: [] for side in sides}
+            for turn in range(number * case.rounds, (number + 1) * case.rounds):
+                team = replace(case.team, route=route, first_agent=turn * case.team.agents)
+                for side in sorted(sides, reverse=turn % 2 == 1):
+                    results[side].append(play(sides[side], team))
+            report(f"{name}, {api}", summary(results["bare"]), summary(results["oomless"]))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", help=f"of {', '.join(CASES)}; all by default")
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in parser.parse_args().cases or CASES:
+            run(name, CASES[name], Path(scratch))
+
+
+if __name__ == "__main__":
+    main()
