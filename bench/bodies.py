@@ -15,9 +15,11 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from agent_model import write_agent_model
 from costly_bodies import KINDS, Kind, largest_accepted, post
 from differential import MIB, plan
-from live_engine import Engine, running, write_model
+from live_engine import Engine, running
+from tiny_vision import write_projector
 from workspace import OOMLESS, free_port
 
 BARE_TIMEOUT_S = 15  # Some bodies take it many minutes, and their memory long before that.
@@ -42,6 +44,8 @@ def guarded_peaks(
     with running(words, port, log, "/health") as gateway:
         pid = int(re.findall(r"the engine is process (\d+)", log.read_text())[0])
         engine = Engine(pid, gateway.url, log)
+        prefill = KINDS["token ids"]  # It makes the compute buffers resident.
+        post(port, prefill.path, prefill.body(2000), 300)
         post(port, kind.path, kind.body(1))
         before = engine.peak_mib()
         body = kind.body(largest_accepted(port, kind, kind.huge))
@@ -54,7 +58,7 @@ def guarded_peaks(
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("kinds", nargs="*", default=KINDS, help=f"of: {', '.join(KINDS)}")
-    parser.add_argument("--model", help="a GGUF; by default the tiny test model")
+    parser.add_argument("--model", help="a GGUF; by default a tiny one that can infill")
     parser.add_argument("--flags", default="-c 2048 --cache-ram 0", help="the engine's")
     parser.add_argument("--at-once", type=int, default=6)
     parser.add_argument("--no-bare", action="store_true")
@@ -63,11 +67,12 @@ def main() -> int:
     is_within = True
     with tempfile.TemporaryDirectory() as folder:
         log = Path(folder) / "log"
-        model = options.model or str(write_model("tiny", Path(folder)))
+        model = options.model or str(write_agent_model(Path(folder)))
+        projector = str(write_projector(Path(folder) / "projector.gguf"))
         for name in options.kinds:
             kind = KINDS[name]
             command = ["llama-server", "-m", model, "-t", "1", *shlex.split(options.flags)]
-            command += kind.flags.split()
+            command += kind.flags.replace("projector.gguf", projector).split()
             planned = plan("--gpus 0 --host-memory 1TiB", command)["devices"][0]["peak_bytes"] / MIB
             bare = "-" if options.no_bare else f"{bare_peak(command, kind, log):.0f}"
             size, added, peak = guarded_peaks(command, kind, log, options.at_once)

@@ -5,10 +5,15 @@
 #include <fmt/format.h>
 #include <gtest/gtest.h>
 
+#include "engine/llama_cpp/bodies/image_size.h"
+
 namespace oomless::engine::llama_cpp {
 namespace {
 
 constexpr ServerShape small_server{Tokens{2048}, Tokens{2048}, 4};
+
+/// Of 4000 x 3000 pixels, after a thumbnail of 160 x 120.
+constexpr std::string_view jpeg_header = "data:image/jpeg;base64,/9j/4QAL/8AAEQgAeACg/8AAEQgLuA+g";
 
 std::string times(std::string_view text, std::uint64_t count) {
   std::string all;
@@ -67,12 +72,27 @@ TEST(BodyModel, AFullWindowOfEscapedTextIsAllowed) {
 
 TEST(BodyModel, FourPhotosRunSideBySideWhereThereIsAProjector) {
   ServerShape server = small_server;
-  const BodyCost cost = cost_of(R"({"messages":[{"content":[{"image_url":{"url":")" +
-                                times("A", 4'000'000) + R"("}}]}]})");
+  const std::string photo =
+      fmt::format(R"({{"messages":[{{"content":[{{"image_url":{{"url":"{}{}"}}}}]}}]}})",
+                  jpeg_header, times("A", 4'000'000));
+  const BodyCost cost = cost_of(photo);
   EXPECT_EQ(cost.cause, "images or audio");
   EXPECT_GT(cost.memory, room_in(server));
   server.takes_media = true;
-  EXPECT_LE(cost.memory * 4, room_in(server));
+  const Bytes decoded = cost_of(photo, "/v1/chat/completions", server).memory;
+  EXPECT_GT(decoded, cost.memory + Bytes{8} * 4000 * 3000);
+  EXPECT_LE(decoded * 4, room_in(server));
+}
+
+TEST(BodyModel, AnImagesSizeIsReadFromItsHeader) {
+  EXPECT_EQ(declared_pixels(jpeg_header), 4000U * 3000);
+  EXPECT_EQ(declared_pixels("data:image/png;base64,iVBORw0KGgoAAAANSUhEUgAAPoAAACMoCAIA"),
+            16'000U * 9000);
+  EXPECT_EQ(declared_pixels("iVBORw0KGgoAAAANSUhEUgAAAB4AAAAUEAIA"), 2U * 30 * 20);
+  EXPECT_EQ(declared_pixels("R0lGODlhgALgAQAA"), 640U * 480);
+  EXPECT_EQ(declared_pixels("Qk0AAAAAAAAAAAAAAAAoAAAAgAIAACD+//8A"), 640U * 480);
+  for (const std::string_view other : {"", "data:", "file://a.png", "/9j/", "UklGRg=="})
+    EXPECT_EQ(declared_pixels(other), 0U) << other;
 }
 
 TEST(BodyModel, TextDoesNotPassForAnImageInAToolsArguments) {

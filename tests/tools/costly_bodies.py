@@ -4,7 +4,10 @@ import http.client
 import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from math import isqrt
 from typing import Any
+
+from tiny_vision import grey_png
 
 Json = dict[str, Any]
 CHAT = "/v1/chat/completions"
@@ -56,8 +59,12 @@ def called(values: int) -> list[Json]:
     return [*HELLO, {"role": "assistant", "tool_calls": [call]}, *HELLO]
 
 
-def image(size: int) -> list[Json]:
-    return [{"type": "image_url", "image_url": {"url": "data:image/png;base64," + "A" * size}}]
+def black_square(pixels: int) -> str:
+    return grey_png(isqrt(pixels), isqrt(pixels))
+
+
+def image(data: str) -> list[Json]:
+    return [{"type": "image_url", "image_url": {"url": "data:image/png;base64," + data}}]
 
 
 def words(count: int) -> list[str]:
@@ -65,6 +72,7 @@ def words(count: int) -> list[str]:
 
 
 MB = 1_000_000
+SEEING = "--mmproj projector.gguf"
 POOLED = "--embeddings --pooling mean"
 KINDS = {
     "chat text": Kind(CHAT, 30 * MB, lambda n: {"messages": said(text(n))}),
@@ -83,7 +91,10 @@ KINDS = {
     "tiny messages": Kind(CHAT, 260_001, lambda n: {"messages": turns(n)}),
     "tool arguments": Kind(CHAT, MB, lambda n: {"messages": called(n)}),
     "template values": Kind(CHAT, MB, lambda n: chat(chat_template_kwargs={"a": [{}] * n})),
-    "image": Kind(CHAT, 30 * MB, lambda n: {"messages": said(image(n))}),
+    "image": Kind(CHAT, 30 * MB, lambda n: {"messages": said(image("A" * n))}),
+    "image pixels": Kind(
+        CHAT, 200 * MB, lambda n: {"messages": said(image(black_square(n)))}, SEEING
+    ),
     "unknown text": Kind(CHAT, 30 * MB, lambda n: chat(unknown=text(n))),
     "unknown values": Kind("/v1/responses", 2 * MB, lambda n: {"input": "a", "unknown": [""] * n}),
     "stop strings": Kind(CHAT, MB, lambda n: chat(stop=words(n))),

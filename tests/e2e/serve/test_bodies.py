@@ -12,6 +12,7 @@ from guest import KERNEL, run_in_guest
 from harness import HELLO, chat, eventually, plan
 from live_engine import Engine
 from scripted_engine import DONE, event
+from tiny_vision import write_projector
 from workspace import OOMLESS
 
 FLAGS = "-c 2048 --cache-ram 0"
@@ -67,6 +68,14 @@ def test_the_largest_bodies_of_every_kind_stay_within_the_plan(guarded, tiny):
     assert server.metric(RESERVED) == 0
 
 
+def test_a_small_file_of_a_huge_image_is_not_decoded(guarded, tmp_path):
+    server = guarded(f"{FLAGS} --mmproj {write_projector(tmp_path / 'projector.gguf')}")
+    kind = KINDS["image pixels"]
+    status, reply = post(server.port, kind.path, kind.body(80_000_000))
+    assert status == 413 and b"mostly for its images" in reply
+    assert post(server.port, kind.path, kind.body(10_000))[0] == 200
+
+
 def test_a_large_body_waits_for_its_share_and_a_small_one_does_not(guarded):
     server = guarded("-c 131072 -np 4", "--body-memory 16MiB")
     running = server.post(padded(800_000, stream=True, max_tokens=30_000))
@@ -96,7 +105,10 @@ def test_a_client_that_leaves_is_charged_until_the_engine_is_done(guarded):
     server = guarded(FLAGS, "--body-memory 64MiB")
     os.kill(server.engine_pid, signal.SIGSTOP)
     try:
-        left = [server.post({"content": text(100_000)}, "/tokenize"), server.post(padded(1_000_000))]
+        left = [
+            server.post({"content": text(100_000)}, "/tokenize"),
+            server.post(padded(1_000_000)),
+        ]
         eventually(lambda: server.metric(RESERVED) > 20 * 2**20)
         for reply in left:
             reply.close()

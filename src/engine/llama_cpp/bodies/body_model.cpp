@@ -19,6 +19,10 @@ constexpr Bytes listed_piece_byte{384};  ///< `/tokenize` with `with_pieces`.
 constexpr Bytes batched_byte{32};        ///< Of texts that are tokenized one after another.
 constexpr Bytes copied_byte{16};
 constexpr Bytes unread_byte{10};  ///< Of a string that is parsed, and then left alone.
+constexpr Bytes base64_byte{12};
+constexpr Bytes decoding_pixel{9};           ///< Images are decoded one after another,
+constexpr Bytes decoded_pixel{3};            ///< and then all kept,
+constexpr Bytes each_image = mebibytes(12);  ///< also as floats at the projector's size.
 constexpr Bytes parsed_value{384};
 constexpr Bytes templated_value{1536};  ///< With the tokens that a template puts around it.
 constexpr Bytes argument_value{768};
@@ -45,7 +49,8 @@ constexpr std::uint64_t bytes_in_long_token = 8;
 constexpr Bytes least_allowance = mebibytes(12);
 constexpr Bytes window_token_room = tokenized_byte * 12;
 constexpr Bytes pool_token_room = tokenized_byte * 4;
-constexpr Bytes media_room = copied_byte * mebibytes(16).value;
+constexpr Bytes least_media_room = mebibytes(832);  ///< For four photos of 12 million pixels.
+constexpr Bytes image_token_room = kibibytes(10);
 constexpr Bytes batch_text_room = batched_byte * mebibytes(2).value;
 constexpr std::uint64_t batch_inputs = 2048;  ///< The most that OpenAI's API takes.
 
@@ -168,9 +173,21 @@ class BodyTally {
   }
 
  private:
+  void add_media(const Census& census) {
+    media_ += base64_byte * census.media;
+    if (!server_.takes_media || census.images == 0) return;
+    media_ += decoding_pixel * census.most_pixels + decoded_pixel * census.pixels +
+              each_image * census.images;
+    text_ += tokenized_byte * server_.window.value;  // A window of it goes with an image to count.
+  }
+
   void add_conversation(const Census& census, bool may_hold_media) {
     text_ += tokenized_byte * census.text;
-    media_ += (may_hold_media ? copied_byte : tokenized_byte) * census.media;
+    if (may_hold_media) {
+      add_media(census);
+    } else {
+      text_ += tokenized_byte * census.media;
+    }
     structure_ +=
         templated_value * (census.values + census.numbers) + argument_value * census.quoted_values;
     prompt_ += Tokens{std::max(census.text / bytes_in_long_token, census.items)};
@@ -178,7 +195,7 @@ class BodyTally {
 
   void add_texts(const Census& census) {
     text_ += tokenized_byte * census.longest + batched_byte * (census.text - census.longest);
-    media_ += copied_byte * census.media;
+    add_media(census);
     structure_ += parsed_value * census.values + prompt_token_id * census.numbers;
   }
 
@@ -264,7 +281,8 @@ Bytes allowance_for_bodies(const ServerShape& server) {
   const Bytes prompts =
       window_token_room * server.window.value + pool_token_room * server.pool.value;
   Bytes total = std::max(prompts, least_allowance) + each_call * server.slots + small_body_reserve;
-  if (server.takes_media) total += media_room;
+  if (server.takes_media)
+    total += std::max(least_media_room, image_token_room * server.window.value);
   if (const auto& shape = server.embeddings) {
     total += batch_text_room +
              embeddings_cost(*shape, batch_inputs, std::max(batch_inputs, shape->vectors));

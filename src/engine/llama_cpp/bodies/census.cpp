@@ -4,6 +4,7 @@
 
 #include "base/json_text.h"
 #include "base/text.h"
+#include "engine/llama_cpp/bodies/image_size.h"
 
 namespace oomless::engine::llama_cpp {
 namespace {
@@ -35,6 +36,27 @@ std::uint64_t count_quoted_values(std::string_view quoted) {
   return static_cast<std::uint64_t>(std::ranges::count_if(quoted, starts_value));
 }
 
+void count_image(std::string_view quoted, Census& census) {
+  const std::uint64_t pixels = contains(quoted, "\\") ? declared_pixels(json::to_text(quoted))
+                                                      : declared_pixels(quoted.substr(1));
+  census.images += pixels > 0 ? 1 : 0;
+  census.pixels += pixels;
+  census.most_pixels = std::max(census.most_pixels, pixels);
+}
+
+void count_string(std::string_view quoted, std::string_view name, bool is_argument,
+                  Census& census) {
+  if (names_media(name) || contains(name, "\\")) count_image(quoted, census);
+  if (names_media(name) && !is_argument) {
+    census.media += quoted.size();
+    return;
+  }
+  if (may_name_arguments(name)) census.quoted_values += count_quoted_values(quoted);
+  const std::uint64_t size = decoded_size(quoted);
+  census.text += size;
+  census.longest = std::max(census.longest, size);
+}
+
 }  // namespace
 
 Census take_census(std::string_view value) {
@@ -57,19 +79,9 @@ Census take_census(std::string_view value) {
     if (lexer.depth() == 1 && json::is_array(value)) ++census.items;
     if (lexer.kind() == Kind::open && arguments_depth == 0 && may_name_arguments(name))
       arguments_depth = lexer.depth() + 1;
-    if (!json::is_string(text)) continue;
-
-    if (lexer.kind() == Kind::name) {
-      name = text;
-    } else if (arguments_depth == 0 && names_media(name)) {
-      census.media += text.size();
-      continue;
-    } else if (may_name_arguments(name)) {
-      census.quoted_values += count_quoted_values(text);
-    }
-    const std::uint64_t size = decoded_size(text);
-    census.text += size;
-    census.longest = std::max(census.longest, size);
+    const bool is_name = lexer.kind() == Kind::name;
+    if (json::is_string(text)) count_string(text, is_name ? "" : name, arguments_depth > 0, census);
+    if (is_name) name = text;
   }
   return census;
 }

@@ -13,6 +13,9 @@ struct Census {
   std::uint64_t text = 0;     ///< At least the bytes of its strings and names, decoded.
   std::uint64_t longest = 0;  ///< The same, of one string.
   std::uint64_t media = 0;    ///< The bytes of base64, which are not among `text`.
+  std::uint64_t images = 0;   ///< Those whose size could be read.
+  std::uint64_t pixels = 0;
+  std::uint64_t most_pixels = 0;  ///< Of one image.
 
   /// At least the values in the arguments of tool calls, which are JSON inside a string.
   std::uint64_t quoted_values = 0;
