@@ -83,6 +83,7 @@ struct Options {
   bool share_port = false;
   std::string prefix;
   std::vector<std::string> keys;  ///< Clients need one of them.
+  bool has_access_log = true;
   ClientConventions conventions;
   ServerLimits limits;
   std::optional<Bytes> host_memory;  ///< The memory budget, in place of the cgroup's or machine's.

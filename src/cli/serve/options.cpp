@@ -15,6 +15,12 @@ Result<int> as_busy_status(std::string_view text) {
   return fail("{} is not 429, 503 or 529", in_quotes(text));
 }
 
+Result<bool> as_on_or_off(std::string_view text) {
+  // A YAML 1.1 tool, such as Helm, turns a bare `off` into `false`.
+  if (is_one_of(text, {"on", "off", "true", "false"})) return is_one_of(text, {"on", "true"});
+  return fail("{} is not on or off", in_quotes(text));
+}
+
 std::vector<Option> address_options(ServeOptions& given) {
   gateway::Options& gateway = given.gateway;
   gateway::ModelOptions& model = given.model;
@@ -44,6 +50,8 @@ std::vector<Option> address_options(ServeOptions& given) {
       {"--tls-key", "FILE", "With --tls-cert: its private key", into(given.key_file, as_file_name)},
       {"--force", "", "Start even if the plan says that the command does not fit",
        into(given.force, as_switch)},
+      {"--access-log", "on|off", "A line on standard error for each request. Default: on",
+       into(gateway.has_access_log, as_on_or_off)},
       {"--flight-record", "FILE|off",
        "What survives a kill, for diagnose. Default: in ~/.local/state/oomless",
        into(given.flight_record, as_text)},

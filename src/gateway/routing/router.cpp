@@ -128,7 +128,7 @@ Task<> route_request(Gateway& gateway, Exchange& exchange) {
     gateway.workload.add(
         {exchange.arrival(), record.prompt->value, record.output->value, concurrency});
   gateway.metrics.count(record);
-  log_request(record);
+  if (gateway.options.has_access_log) log_request(record);
   --gateway.requests_in_flight;
 }
 

@@ -130,6 +130,15 @@ def test_overrides_are_enforced(guarded):
     assert server.post(chat(250)).json()["usage"]["total_tokens"] == 300
 
 
+def test_the_access_log_can_be_turned_off(guarded):
+    server = guarded(options="--access-log off")
+    assert server.post(chat(max_tokens=2)).status == 200
+    served = f'oomless_requests_total{{outcome="ok",route="{CHAT}"}}'
+    eventually(lambda: server.metric(served) == 1)
+    server.stop()
+    assert "listening on" in server.log and " request=" not in server.log
+
+
 def test_each_request_has_one_log_line_without_its_text(guarded):
     server = guarded("-c 2048 --api-key key-SECRET")
     key = {"Authorization": "Bearer key-SECRET"}
