@@ -8,6 +8,7 @@
 #include <sys/epoll.h>
 
 #include "base/error.h"
+#include "platform/net/block_cache.h"
 #include "platform/net/reactor.h"
 
 namespace oomless::net {
@@ -125,6 +126,7 @@ void Loop::on_signals(std::initializer_list<int> signals, std::function<void(int
 }
 
 void Loop::run() {
+  BlockCache cache;
   for (Instant next_sweep; !state_->is_stopped;) {
     const Instant now = Clock::now();
     if (now >= std::min(next_sweep, state_->alarm)) {

@@ -1,17 +1,12 @@
 #pragma once
 
 #include <coroutine>
-#include <cstddef>
 #include <exception>
 #include <optional>
 #include <utility>
 
 namespace oomless::net {
 namespace detail {
-
-/// A request allocates about twenty coroutine frames, so freed ones are kept in free lists.
-void* allocate_frame(std::size_t size);
-void free_frame(void* frame, std::size_t size);
 
 template <class T>
 struct Returns {
@@ -45,10 +40,6 @@ class [[nodiscard]] Task {
         return self.promise().caller;
       }
     };
-
-    // NOLINTNEXTLINE(misc-new-delete-overloads): the sized one below is its pair.
-    static void* operator new(std::size_t size) { return detail::allocate_frame(size); }
-    static void operator delete(void* frame, std::size_t size) { detail::free_frame(frame, size); }
 
     Task get_return_object() { return Task(Handle::from_promise(*this)); }
     std::suspend_always initial_suspend() { return {}; }
