@@ -24,7 +24,7 @@ oomless_folder(plan USES launch)
 oomless_folder(diagnose USES plan LIBRARIES ${json} PkgConfig::re2)
 oomless_folder(watch USES engine report LIBRARIES prometheus-cpp::core)
 oomless_folder(measure USES plan report LIBRARIES ${json} PkgConfig::re2)
-oomless_folder(gateway USES admission diagnose measure watch LIBRARIES prometheus-cpp::core spdlog::spdlog)
+oomless_folder(gateway USES admission diagnose measure watch LIBRARIES prometheus-cpp::core)
 oomless_folder(cli USES gateway LIBRARIES ${json} CLI11::CLI11)
 
 target_link_libraries(oomless_base PUBLIC fmt::fmt tl::expected)

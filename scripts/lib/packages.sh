@@ -44,7 +44,7 @@ need_build_packages() {
   local boost=libboost-dev
   if grep -qsx VERSION_CODENAME=bookworm /etc/os-release; then boost=libboost1.81-dev; fi
   need_packages g++ cmake ninja-build pkg-config "$boost" libcli11-dev libcurl4-openssl-dev \
-    libexpected-dev libfmt-dev libre2-dev libsimdjson-dev libspdlog-dev libssl-dev \
+    libexpected-dev libfmt-dev libre2-dev libsimdjson-dev libssl-dev \
     libyaml-cpp-dev nlohmann-json3-dev prometheus-cpp-dev zlib1g-dev "$@"
 }
 
