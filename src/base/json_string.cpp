@@ -113,7 +113,7 @@ std::size_t length_of_escape(std::string_view text) {
 
 }  // namespace
 
-StringEnd end_of_string(std::string_view text, std::size_t start) {
+[[gnu::noinline]] StringEnd end_of_string(std::string_view text, std::size_t start) {
   bool is_sound = true;
   std::size_t next_skip = start;
   for (std::size_t at = start + 1; at < text.size();) {
