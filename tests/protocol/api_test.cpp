@@ -117,6 +117,29 @@ TEST(ReplyParser, FindsTheLastEventAndTheUsageOfEachApi) {
   EXPECT_EQ(done.usage.value().output, Tokens{9});
 }
 
+TEST(Assembler, ChunksThatDifferOnlyInTheirTextAreJoinedAsOthersAre) {
+  const std::vector<std::string> pieces{R"("a")", R"("\n\u00e9")",     R"("")",  "null",
+                                        R"("b")", R"("c","role":"r")", R"("d")", R"("e")"};
+  for (const std::string_view form :
+       {R"({"choices":[{"index":0,"delta":{"content":@}}],"id":"x"})",
+        R"({"choices":[{"text":@,"finish_reason":null}]})",
+        R"({"choices":[{"delta":{"content":@,"reasoning_content":"r"}}]})",
+        R"({"choices":[{"text":"t","delta":{"content":@}}]})",
+        R"({"choices":[{"delta":{"tool_calls":[{"function":{"arguments":@}}]}}]})",
+        R"({"choices":[{"index":0,"text":@},{"index":1,"text":"t"}]})"}) {
+    openai::Assembler alike(openai::chat);
+    openai::Assembler unlike(openai::chat);
+    std::string padding;
+    for (const std::string& piece : pieces) {
+      const std::string chunk = std::string(form).replace(form.find('@'), 1, piece);
+      ASSERT_TRUE(alike.add(chunk));
+      ASSERT_TRUE(unlike.add((padding += ' ') + chunk));
+    }
+    EXPECT_EQ(alike.reply(), unlike.reply());
+    EXPECT_FALSE(alike.add(std::string(form).replace(form.find('@'), 1, "\"\xff\"")));
+  }
+}
+
 TEST(Assembler, JoinsTheDeltasOfAChat) {
   openai::Assembler assembler(openai::chat);
   ASSERT_TRUE(assembler.add(R"({"choices":[{"index":0,"delta":{"content":"a"}}]})"));

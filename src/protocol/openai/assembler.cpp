@@ -38,6 +38,40 @@ void merge(Json& whole, const Json& piece) {
   }
 }
 
+/// The name of the one member of `choice`, or of its delta, that arrives in pieces. Empty unless
+/// merging `choice` twice would differ from merging it once in that member alone.
+std::string_view only_piece(const Json& choice) {
+  std::string_view found;
+  for (const auto& [name, value] : choice.get_ref<const Json::object_t&>()) {
+    if (!value.is_structured() && !arrives_in_pieces(name)) continue;
+    const bool is_delta = name == "delta" && value.is_object() && value.size() == 1;
+    const std::string_view piece = is_delta ? value.begin().key() : name;
+    if (!found.empty() || !arrives_in_pieces(piece) ||
+        !(is_delta ? value.front() : value).is_string())
+      return {};
+    found = piece;
+  }
+  return found;
+}
+
+/// Most chunks are the one before with another piece of text. Those need not be parsed.
+struct Repeat {
+  std::string before;  ///< The last chunk, up to its piece.
+  std::string after;
+  std::string* text = nullptr;  ///< Where its piece went. Null where no chunk can repeat it.
+
+  bool add(std::string_view data) const {
+    if (text == nullptr || data.size() < before.size() + after.size() ||
+        !data.starts_with(before) || !data.ends_with(after))
+      return false;
+    const std::string_view piece =
+        data.substr(before.size(), data.size() - before.size() - after.size());
+    if (!json::is_string(piece) || !piece.ends_with('"') || !json::validate(piece)) return false;
+    *text += json::to_text(piece);
+    return true;
+  }
+};
+
 }  // namespace
 
 struct Assembler::State {
@@ -45,6 +79,7 @@ struct Assembler::State {
   Json reply = Json::object();
   std::map<std::uint64_t, Json> choices;
   std::uint64_t latest_choice = 0;
+  Repeat repeat;
 
   void add(const Json& event) {
     for (const Json& choice : event.at("choices")) {
@@ -55,6 +90,23 @@ struct Assembler::State {
       // A whole reply has the usage and timings of its first choice.
       if (latest_choice == 0 || !reply.contains(name)) reply[name] = value;
     }
+  }
+
+  /// `event` is `data`, and has just been added.
+  void expect_repeat(const Json& event, std::string_view data) {
+    const Json& list = event.at("choices");
+    if (!list.is_array() || list.size() != 1) return;
+    const std::string name(only_piece(list.front()));
+    json::Items choice(json::member(data, "choices"));
+    if (name.empty() || !choice.next()) return;
+    const bool is_in_delta = !list.front().contains(name);
+    const std::string_view piece =
+        json::member(is_in_delta ? json::member(choice.value(), "delta") : choice.value(), name);
+    if (piece.empty()) return;
+    Json& whole = choices[latest_choice];
+    repeat.before.assign(data.begin(), piece.begin());
+    repeat.after.assign(piece.end(), data.end());
+    repeat.text = (is_in_delta ? whole["message"] : whole)[name].get_ptr<std::string*>();
   }
 };
 
@@ -73,9 +125,13 @@ Assembler::Assembler(const Endpoint& endpoint) : state_(std::make_unique<State>(
 Assembler::~Assembler() = default;
 
 Result<> Assembler::add(std::string_view data) {
+  if (state_->repeat.add(data)) return {};
+  state_->repeat.text = nullptr;
   TRY(json::validate(data));
   try {
-    state_->add(Json::parse(data));
+    const Json event = Json::parse(data);
+    state_->add(event);
+    state_->expect_repeat(event, data);
   } catch (const Json::exception&) {
     return fail("it is not a chunk of a completion");
   }
