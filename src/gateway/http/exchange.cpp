@@ -1,7 +1,8 @@
 #include "gateway/http/exchange.h"
 
 #include <algorithm>
-#include <iterator>
+#include <array>
+#include <charconv>
 #include <utility>
 
 #include "base/quantity.h"
@@ -150,24 +151,27 @@ void Exchange::begin(int status, net::Headers headers, std::optional<std::uint64
   const bool has_body = head_.method != "HEAD" && status != 204 && status != 304;
   chunked_ = has_body && !length && head_.http_1_1;
   if (!record_.id.empty()) net::remove_header(headers, "X-Request-Id");
-  unsent_ = net::format_response(status, headers);
-  unsent_.resize(unsent_.size() - 2);
-  const auto add = [&](std::string_view name, std::string_view value) {
-    unsent_.append(name).append(value).append("\r\n");
-  };
-  if (!record_.id.empty()) add("X-Request-Id: ", record_.id);
-  if (record_.queued)
-    add("X-Queue-Wait-Ms: ", std::to_string(*record_.queued / std::chrono::milliseconds(1)));
-  if (length) add("Content-Length: ", std::to_string(*length));
-  if (chunked_) add("Transfer-Encoding: ", "chunked");
-  if (!keep_alive_) add("Connection: ", "close");
+  unsent_ = net::status_line(status);
+  for (const net::Header& header : headers) net::append_header(unsent_, header.name, header.value);
+  if (!record_.id.empty()) net::append_header(unsent_, "X-Request-Id", record_.id);
+  if (record_.queued) {
+    net::append_header(unsent_, "X-Queue-Wait-Ms",
+                       static_cast<std::uint64_t>(*record_.queued / std::chrono::milliseconds(1)));
+  }
+  if (length) net::append_header(unsent_, "Content-Length", *length);
+  if (chunked_) net::append_header(unsent_, "Transfer-Encoding", "chunked");
+  if (!keep_alive_) net::append_header(unsent_, "Connection", "close");
   unsent_ += "\r\n";
 }
 
 void Exchange::send(std::string_view piece) {
   if (piece.empty() || head_.method == "HEAD" || state_ != State::begun) return;
   record_.sent += Bytes{piece.size()};
-  if (chunked_) unsent_ += fmt::format("{:x}\r\n", piece.size());
+  if (chunked_) {
+    std::array<char, 2 * sizeof(std::size_t)> size{};
+    unsent_.append(size.data(), std::to_chars(size.begin(), size.end(), piece.size(), 16).ptr);
+    unsent_ += "\r\n";
+  }
   unsent_ += piece;
   if (chunked_) unsent_ += "\r\n";
   if (cached_ == nullptr) return;

@@ -110,28 +110,35 @@ class Relay {
                                                   : "sent a broken reply");
   }
 
+  /// Whether the gateway takes a client's header away, or sends its own in place of it.
+  [[nodiscard]] bool overrides(std::string_view header) const {
+    const auto is = [&](std::string_view name) { return equal_ignoring_case(header, name); };
+    return is("X-Request-Id") || (response_.ticket() != nullptr && is("Accept-Encoding")) ||
+           (context_.model.options().replaces_keys && (is("Authorization") || is("X-Api-Key")));
+  }
+
   [[nodiscard]] std::string format_head(std::optional<std::size_t> body_size) const {
     const net::Head& request = exchange_.head();
     const ModelOptions& options = context_.model.options();
-    net::Headers headers = net::end_to_end_headers(request.headers);
-    if (response_.ticket() != nullptr) net::remove_header(headers, "Accept-Encoding");
-    net::remove_header(headers, "X-Request-Id");
-    headers.push_back({"X-Request-Id", exchange_.record().id});
-    if (options.replaces_keys) {
-      for (const std::string_view name : {"Authorization", "X-Api-Key"})
-        net::remove_header(headers, name);
+    std::string head = backend_.upstream.begin_head(request.method, context_.target);
+    const net::HopByHop hop_by_hop(request.headers);
+    for (const net::Header& header : request.headers) {
+      if (!hop_by_hop.includes(header.name) && !overrides(header.name))
+        net::append_header(head, header.name, header.value);
     }
+    net::append_header(head, "X-Request-Id", exchange_.record().id);
     if (!options.upstream_key.empty() &&
         (options.replaces_keys || request.header("Authorization").empty())) {
-      headers.push_back({"Authorization", "Bearer " + options.upstream_key});
+      net::append_header(head, "Authorization", "Bearer " + options.upstream_key);
     }
     // The engine's guard against DNS rebinding needs the name that the client used.
+    std::optional<std::string_view> host;
     if (traits_.checks_host_header &&
         is_one_of(context_.gateway.options.listen.host, {"127.0.0.1", "localhost", "::1"})) {
-      headers.push_back({"Host", std::string(request.header("Host"))});
+      host = request.header("Host");
     }
-    return backend_.upstream.format_head(request.method, context_.target, headers, body_size,
-                                         reuses_connections());
+    backend_.upstream.end_head(head, body_size, reuses_connections(), host);
+    return head;
   }
 
   void drop_bodies() {

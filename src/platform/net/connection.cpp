@@ -12,6 +12,9 @@ constexpr std::size_t kept_input_bytes = 4096;
 /// A peer that never makes its reader wait still lets other tasks run after this many reads.
 constexpr unsigned reads_between_yields = 16;
 
+/// A longer body is sent before other tasks run, while it is still in the processor's cache.
+constexpr std::size_t batched_body_bytes = std::size_t{16} * 1024;
+
 }  // namespace
 
 Io<bool> Connection::receive(std::string* body) {
@@ -33,7 +36,7 @@ Io<bool> Connection::receive(std::string* body) {
 }
 
 Io<> Connection::parse(std::string& body) {
-  input_.erase(0, TRY(parser_->feed(input_, body)));
+  if (!input_.empty()) input_.erase(0, TRY(parser_->feed(input_, body)));
   return {};
 }
 
@@ -82,7 +85,7 @@ Task<Io<std::string>> Connection::read_body(Bytes limit, Instant deadline) {
 }
 
 Task<Io<>> Connection::write(std::string_view first, std::string_view second, Duration timeout) {
-  co_await waiter_.yield();
+  if (second.size() <= batched_body_bytes) co_await waiter_.yield();
   std::optional<Instant> deadline;
   while (!first.empty() || !second.empty()) {
     const Io<std::size_t> sent = socket_.write_some(waiter_, first, second);

@@ -1,26 +1,34 @@
 #include "platform/net/http.h"
 
 #include <algorithm>
-#include <array>
 #include <ostream>  // Boost 1.81 uses it without including it.
 
 #include <boost/beast/http/status.hpp>
+#include <fmt/format.h>
 
 #include "base/text.h"
 
 namespace oomless::net {
 namespace {
 
-std::string with_headers(std::initializer_list<std::string_view> first_line,
-                         const Headers& headers) {
-  constexpr std::size_t usual_size = 1000;  // With a short body behind it.
+std::string first_line(std::initializer_list<std::string_view> parts) {
+  constexpr std::size_t usual_size = 1000;
   std::string text;
   text.reserve(usual_size);
-  for (const std::string_view part : first_line) text += part;
-  for (const Header& header : headers)
-    text.append(header.name).append(": ").append(header.value).append("\r\n");
-  text += "\r\n";
+  for (const std::string_view part : parts) text += part;
   return text;
+}
+
+std::string with_headers(std::string head, const Headers& headers) {
+  for (const Header& header : headers) append_header(head, header.name, header.value);
+  head += "\r\n";
+  return head;
+}
+
+/// Unrolled, so that most names are told apart by their length alone.
+template <class... Names>
+bool is_named(std::string_view name, const Names&... names) {
+  return ((name.size() == sizeof(names) - 1 && equal_ignoring_case(name, names)) || ...);
 }
 
 }  // namespace
@@ -33,31 +41,26 @@ std::string_view Head::header(std::string_view name) const {
 
 std::string_view Head::path() const { return std::string_view(target).substr(0, target.find('?')); }
 
-Headers end_to_end_headers(Headers headers) {
-  static constexpr std::array<std::string_view, 12> of_one_hop{"connection",
-                                                               "keep-alive",
-                                                               "proxy-authenticate",
-                                                               "proxy-authorization",
-                                                               "proxy-connection",
-                                                               "te",
-                                                               "trailer",
-                                                               "transfer-encoding",
-                                                               "upgrade",
-                                                               "content-length",
-                                                               "expect",
-                                                               "host"};
-  std::string listed;
+HopByHop::HopByHop(const Headers& headers) {
+  std::string_view listed;
   for (const Header& header : headers) {
-    if (equal_ignoring_case(header.name, "Connection")) listed = header.value;
+    if (is_named(header.name, "connection")) listed = header.value;
   }
-  const std::vector<std::string_view> named =
-      is_one_of(listed, {"", "keep-alive"}) ? std::vector<std::string_view>() : split(listed, ',');
-  std::erase_if(headers, [&](const Header& header) {
-    const auto is_it = [&](std::string_view name) {
-      return equal_ignoring_case(name, header.name);
-    };
-    return std::ranges::any_of(of_one_hop, is_it) || std::ranges::any_of(named, is_it, trim);
-  });
+  if (listed.empty() || listed == "keep-alive") return;
+  for (const std::string_view name : split(listed, ',')) listed_.emplace_back(trim(name));
+}
+
+bool HopByHop::includes(std::string_view name) const {
+  const auto is_it = [&](std::string_view listed) { return equal_ignoring_case(listed, name); };
+  return is_named(name, "connection", "keep-alive", "proxy-authenticate", "proxy-authorization",
+                  "proxy-connection", "te", "trailer", "transfer-encoding", "upgrade",
+                  "content-length", "expect", "host") ||
+         std::ranges::any_of(listed_, is_it);
+}
+
+Headers end_to_end_headers(Headers headers) {
+  const HopByHop hop_by_hop(headers);
+  std::erase_if(headers, [&](const Header& header) { return hop_by_hop.includes(header.name); });
   return headers;
 }
 
@@ -66,16 +69,39 @@ void remove_header(Headers& headers, std::string_view name) {
                 [&](const Header& header) { return equal_ignoring_case(header.name, name); });
 }
 
-std::string format_request(std::string_view method, std::string_view target,
-                           const Headers& headers) {
-  return with_headers({method, " ", target, " HTTP/1.1\r\n"}, headers);
+std::string request_line(std::string_view method, std::string_view target) {
+  return first_line({method, " ", target, " HTTP/1.1\r\n"});
 }
 
-std::string format_response(int status, const Headers& headers) {
+std::string status_line(int status) {
+  if (status == 200) return first_line({"HTTP/1.1 200 OK\r\n"});
   namespace http = boost::beast::http;
   const auto reason = http::obsolete_reason(http::int_to_status(static_cast<unsigned>(status)));
   const std::string_view words(reason.data(), reason.size());
-  return with_headers({"HTTP/1.1 ", std::to_string(status), " ", words, "\r\n"}, headers);
+  return first_line({"HTTP/1.1 ", std::to_string(status), " ", words, "\r\n"});
+}
+
+void append_header(std::string& head, std::string_view name, std::string_view value) {
+  // The string grows once, which costs less than four appends.
+  const std::size_t start = head.size();
+  head.append(name.size() + value.size() + 4, ' ');
+  char* const colon = std::copy_n(name.data(), name.size(), &head[start]);
+  *colon = ':';
+  std::copy_n("\r\n", 2, std::copy_n(value.data(), value.size(), colon + 2));
+}
+
+void append_header(std::string& head, std::string_view name, std::uint64_t value) {
+  const fmt::format_int digits(value);
+  append_header(head, name, std::string_view(digits.data(), digits.size()));
+}
+
+std::string format_request(std::string_view method, std::string_view target,
+                           const Headers& headers) {
+  return with_headers(request_line(method, target), headers);
+}
+
+std::string format_response(int status, const Headers& headers) {
+  return with_headers(status_line(status), headers);
 }
 
 }  // namespace oomless::net

@@ -31,11 +31,30 @@ struct Head {
   [[nodiscard]] std::string_view path() const;
 };
 
-/// The headers that a proxy passes on: all but those that describe one connection or its framing.
+/// The headers of a message that describe one connection or its framing.
+class HopByHop {
+ public:
+  explicit HopByHop(const Headers& headers);
+
+  [[nodiscard]] bool includes(std::string_view name) const;
+
+ private:
+  std::vector<std::string> listed_;  ///< By the `Connection` header.
+};
+
+/// The others, which a proxy passes on.
 [[nodiscard]] Headers end_to_end_headers(Headers headers);
 
 void remove_header(Headers& headers, std::string_view name);
 
+/// The first line of a head, with room for the rest and for a short body.
+[[nodiscard]] std::string request_line(std::string_view method, std::string_view target);
+[[nodiscard]] std::string status_line(int status);
+
+void append_header(std::string& head, std::string_view name, std::string_view value);
+void append_header(std::string& head, std::string_view name, std::uint64_t value);
+
+/// A whole head.
 [[nodiscard]] std::string format_request(std::string_view method, std::string_view target,
                                          const Headers& headers);
 [[nodiscard]] std::string format_response(int status, const Headers& headers);

@@ -73,7 +73,9 @@ class BeastParser final : public HttpParser, http::basic_parser<is_request> {
     if (head_is_whole_) return;
     constexpr std::size_t usual_headers = 8;
     if (head_.headers.empty()) head_.headers.reserve(usual_headers);
-    head_.headers.push_back({{name.data(), name.size()}, {value.data(), value.size()}});
+    Header& header = head_.headers.emplace_back();
+    header.name.append(name.data(), name.size());
+    header.value.append(value.data(), value.size());
   }
 #if BOOST_VERSION >= 109100
   void on_trailer_field_impl(http::field, Text, Text, error_code&) override {}

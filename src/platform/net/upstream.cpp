@@ -64,21 +64,21 @@ void Upstream::drop_idle(Instant older_than) {
   while (!idle_.empty() && idle_.front().since < older_than) idle_.pop_front();
 }
 
-std::string Upstream::format_head(std::string_view method, std::string_view target,
-                                  const Headers& headers, std::optional<std::size_t> body_size,
-                                  bool keep_alive) const {
-  std::string head = format_request(method, url_.path + std::string(target), headers);
-  head.resize(head.size() - 2);
-  const auto names_host = [](const Header& header) { return header.name == "Host"; };
-  if (std::ranges::none_of(headers, names_host)) head.append("Host: ").append(host_).append("\r\n");
-  if (!keep_alive) head += "Connection: close\r\n";
+std::string Upstream::begin_head(std::string_view method, std::string_view target) const {
+  if (url_.path.empty()) return request_line(method, target);
+  return request_line(method, url_.path + std::string(target));
+}
+
+void Upstream::end_head(std::string& head, std::optional<std::size_t> body_size, bool keep_alive,
+                        std::optional<std::string_view> host) const {
+  append_header(head, "Host", host.value_or(host_));
+  if (!keep_alive) append_header(head, "Connection", "close");
   if (!body_size) {
-    head += "Transfer-Encoding: chunked\r\n";
-  } else if (*body_size > 0 || method == "POST") {
-    head.append("Content-Length: ").append(std::to_string(*body_size)).append("\r\n");
+    append_header(head, "Transfer-Encoding", "chunked");
+  } else if (*body_size > 0 || head.starts_with("POST ")) {
+    append_header(head, "Content-Length", *body_size);
   }
   head += "\r\n";
-  return head;
 }
 
 Task<Io<Upstream::Reply>> Upstream::call(Waiter& waiter, std::string_view target,
@@ -131,10 +131,11 @@ Io<Upstream::Reply> Upstream::call(std::string_view target, std::string_view bod
 
 std::string Upstream::own_head(std::string_view target, std::string_view body,
                                bool keep_alive) const {
-  Headers headers;
-  if (!key_.empty()) headers.push_back({"Authorization", "Bearer " + key_});
-  if (!body.empty()) headers.push_back({"Content-Type", "application/json"});
-  return format_head(body.empty() ? "GET" : "POST", target, headers, body.size(), keep_alive);
+  std::string head = begin_head(body.empty() ? "GET" : "POST", target);
+  if (!key_.empty()) append_header(head, "Authorization", "Bearer " + key_);
+  if (!body.empty()) append_header(head, "Content-Type", "application/json");
+  end_head(head, body.size(), keep_alive);
+  return head;
 }
 
 }  // namespace oomless::net

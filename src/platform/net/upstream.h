@@ -36,12 +36,13 @@ class Upstream {
   void keep_idle(Socket socket);
   void drop_idle(Instant older_than);
 
-  /// The head of a request for `target`, which is relative to the engine's prefix. Without a
-  /// `body_size`, the body is chunked.
-  [[nodiscard]] std::string format_head(std::string_view method, std::string_view target,
-                                        const Headers& headers,
-                                        std::optional<std::size_t> body_size,
-                                        bool keep_alive) const;
+  /// The first line of a request for `target`, which is relative to the engine's prefix.
+  [[nodiscard]] std::string begin_head(std::string_view method, std::string_view target) const;
+
+  /// Adds the headers of this hop, and the blank line. Without a `body_size`, the body is chunked.
+  /// `host` takes the place of the engine's own name.
+  void end_head(std::string& head, std::optional<std::size_t> body_size, bool keep_alive,
+                std::optional<std::string_view> host = std::nullopt) const;
 
   /// A call of our own: a GET, or with a body a POST of JSON.
   Task<Io<Reply>> call(Waiter& waiter, std::string_view target, std::string_view body,
