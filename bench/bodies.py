@@ -44,8 +44,8 @@ def guarded_peaks(
     with running(words, port, log, "/health") as gateway:
         pid = int(re.findall(r"the engine is process (\d+)", log.read_text())[0])
         engine = Engine(pid, gateway.url, log)
-        prefill = KINDS["token ids"]  # It makes the compute buffers resident.
-        post(port, prefill.path, prefill.body(2000), 300)
+        if not kind.flags:  # A long prefill makes the compute buffers resident.
+            post(port, "/completion", KINDS["token ids"].body(2000), 300)
         post(port, kind.path, kind.body(1))
         before = engine.peak_mib()
         body = kind.body(largest_accepted(port, kind, kind.huge))

@@ -44,7 +44,7 @@ std::string agent_request(std::uint64_t tokens) {
   const std::string turn = fmt::format(
       R"(,{{"role":"assistant","tool_calls":[{{"id":"a","type":"function","function":{{"name":"f",)"
       R"("arguments":"{{\"path\":\"a\"}}"}}}}]}},{{"role":"tool","content":"{}"}})",
-      times("a", 1500));
+      times("some text ", 150));
   return fmt::format(R"({{"tools":[{}{}],"messages":[{{"role":"user","content":"a"}}{}]}})",
                      times(tool + ",", 19), tool, times(turn, (tokens - 10'000) / 400));
 }
@@ -64,10 +64,18 @@ TEST(BodyModel, FourAgentsThatFillThePoolRunSideBySide) {
 
 TEST(BodyModel, AFullWindowOfEscapedTextIsAllowed) {
   const ServerShape server{Tokens{32'768}, Tokens{32'768}, 4};
-  const std::string text = times(R"(\u0441\u043b\u043e\u0432)", 32'768);
+  const std::string text = times(R"(\u0441\u043b\u043e\u0432 )", 32'768);
   EXPECT_LE(cost_of(R"({"messages":[{"content":")" + text + R"("}]})").memory, room_in(server));
   EXPECT_GT(cost_of(R"({"prompt":")" + times(R"(\\u0441)", 10'000) + R"("})").memory,
             cost_of(R"({"prompt":")" + times("a", 60'000) + R"("})").memory);
+}
+
+TEST(BodyModel, OneLongWordCostsMoreThanText) {
+  const auto cost = [](std::string_view piece) {
+    return cost_of(R"({"content":")" + times(piece, 25'000) + R"("})", "/tokenize").memory;
+  };
+  for (const std::string_view piece : {"    ", "aaaa"})
+    EXPECT_GT(cost(piece), cost("aaa ") + mebibytes(5));
 }
 
 TEST(BodyModel, FourPhotosRunSideBySideWhereThereIsAProjector) {

@@ -99,7 +99,7 @@ void check_combinations(const Placer& placer, const Shape& shape, Footprint& foo
   findings.push_back(
       {"unbounded_without_gateway", Severity::note,
        "The peak leaves out what only a gateway can bound: the engine's own queue, which "
-       "has no limit, and logprobs."});
+       "has no limit, oversized request bodies, and logprobs."});
 }
 
 void check_arguments(const Arguments& arguments, Footprint& footprint) {

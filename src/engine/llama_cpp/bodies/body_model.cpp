@@ -15,6 +15,7 @@ namespace {
 // Above the most that b9222 took, over tokenizers, templates and routes (bench/bodies.py).
 constexpr Bytes each_call = kibibytes(128);  ///< Its thread, and that thread's buffers.
 constexpr Bytes tokenized_byte{128};
+constexpr Bytes unbroken_byte{64};       ///< On top: BPE queues all the pairs of a word at once.
 constexpr Bytes listed_piece_byte{384};  ///< `/tokenize` with `with_pieces`.
 constexpr Bytes batched_byte{32};        ///< Of texts that are tokenized one after another.
 constexpr Bytes copied_byte{16};
@@ -46,7 +47,7 @@ constexpr Bytes rare_breaker = kibibytes(128);
 constexpr std::uint64_t bytes_in_long_token = 8;
 
 // The allowance. A window's worth of text may have 16 bytes a token, and the rest of the pool 4.
-constexpr Bytes least_allowance = mebibytes(12);
+constexpr Bytes least_allowance = mebibytes(10);
 constexpr Bytes window_token_room = tokenized_byte * 12;
 constexpr Bytes pool_token_room = tokenized_byte * 4;
 constexpr Bytes least_media_room = mebibytes(832);  ///< For four photos of 12 million pixels.
@@ -107,7 +108,11 @@ class BodyTally {
     const std::uint64_t bytes = census.text + census.media;
     const Bytes parsed = parsed_value * (census.values + census.numbers + 1);
     parameters_ += copied_byte * name.size();
-    switch (use_of_member(name, is_batch_)) {
+    const MemberUse use = use_of_member(name, is_batch_);
+    const bool is_apart = use == MemberUse::prompts || use == MemberUse::texts;
+    if (use != MemberUse::parameter)
+      text_ += unbroken_byte * std::min(census.unbroken, is_apart ? census.longest : census.text);
+    switch (use) {
       case MemberUse::parameter:
         parameters_ +=
             parsed + (json::is_string(value) && name != "stop" ? unread_byte : copied_byte) * bytes;

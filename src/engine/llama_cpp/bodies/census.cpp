@@ -22,6 +22,18 @@ std::uint64_t decoded_size(std::string_view quoted) {
   return size;
 }
 
+/// By a sample of each block, since a word that is shorter than one costs little.
+std::uint64_t unbroken_size(std::string_view text) {
+  constexpr std::size_t block = 2048;
+  constexpr std::size_t sample = 256;
+  std::uint64_t size = 0;
+  for (std::size_t at = 0; at + block <= text.size(); at += block) {
+    const std::string_view start = text.substr(at, sample);
+    if (start.find(' ', start.find_first_not_of(' ')) == std::string_view::npos) size += block;
+  }
+  return size;
+}
+
 bool names_media(std::string_view name) {
   return is_one_of(name, {R"("url")", R"("image_url")", R"("data")", R"("multimodal_data")"});
 }
@@ -54,6 +66,7 @@ void count_string(std::string_view quoted, std::string_view name, bool is_argume
   if (may_name_arguments(name)) census.quoted_values += count_quoted_values(quoted);
   const std::uint64_t size = decoded_size(quoted);
   census.text += size;
+  census.unbroken += std::min(size, unbroken_size(quoted));
   census.longest = std::max(census.longest, size);
 }
 

@@ -7,13 +7,14 @@ namespace oomless::engine::llama_cpp {
 
 /// How much there is of each thing in a JSON value.
 struct Census {
-  std::uint64_t values = 0;   ///< Strings, names, objects, arrays and literals.
-  std::uint64_t numbers = 0;  ///< They are not among `values`.
-  std::uint64_t items = 0;    ///< Its own elements, apart from numbers.
-  std::uint64_t text = 0;     ///< At least the bytes of its strings and names, decoded.
-  std::uint64_t longest = 0;  ///< The same, of one string.
-  std::uint64_t media = 0;    ///< The bytes of base64, which are not among `text`.
-  std::uint64_t images = 0;   ///< Those whose size could be read.
+  std::uint64_t values = 0;    ///< Strings, names, objects, arrays and literals.
+  std::uint64_t numbers = 0;   ///< They are not among `values`.
+  std::uint64_t items = 0;     ///< Its own elements, apart from numbers.
+  std::uint64_t text = 0;      ///< At least the bytes of its strings and names, decoded.
+  std::uint64_t longest = 0;   ///< The same, of one string.
+  std::uint64_t unbroken = 0;  ///< About how much of `text` is in very long words.
+  std::uint64_t media = 0;     ///< The bytes of base64, which are not among `text`.
+  std::uint64_t images = 0;    ///< Those whose size could be read.
   std::uint64_t pixels = 0;
   std::uint64_t most_pixels = 0;  ///< Of one image.
 
