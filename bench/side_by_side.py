@@ -35,10 +35,10 @@ class Case:
 
 # Where times are compared, a seed gives both sides the same answers to write.
 CASES = {
-    "roomy": Case("-c 32768 --seed 1", Team(), rounds=9),
-    "real": Case("-c 8192 --seed 1", Team(system=300, result=40, turns=3), rounds=1, is_real=True),
+    "roomy": Case("-c 32768 --seed 7", Team(), rounds=5),
+    "real": Case("-c 8192 --seed 7", Team(system=300, result=40, turns=3), rounds=1, is_real=True),
     "history": Case(
-        "-c 129024 --seed 1", Team(system=30000, turns=3), rounds=1, starts_cached=True
+        "-c 129024 --seed 7", Team(system=30000, turns=3), rounds=1, starts_cached=True
     ),
     "tight": Case("-c 4096", Team(), rounds=3),
     "long": Case("-c 4096", Team(turns=1), rounds=1, has_long_answers=True),
@@ -105,7 +105,8 @@ def report(name: str, bare: Json, ours: Json) -> None:
     print(
         f"{name}: {ours['completed']} of {ours['planned']} turns (bare {bare['completed']}), "
         f"{ours['at_once']} at once (bare {bare['at_once']}), "
-        f"{ours['overflows']} overflows (bare {bare['overflows']})",
+        f"{ours['overflows']} overflows (bare {bare['overflows']}), "
+        f"{ours['tokens'] / ours['planned']:.0f} tokens a turn",
         flush=True,
     )
     if bare["completed"] == ours["completed"] == ours["planned"]:

@@ -71,8 +71,7 @@ class ServerSplicing final : public protocol::SpliceExtension {
 Result<> read_sampler_state(protocol::Request& request) {
   const protocol::Fields& fields = request.fields;
   const bool is_greedy = json::to_integer(fields["temperature"]) == 0;
-  const bool has_seed =
-      request.endpoint->takes_extensions && !is_one_of(fields["seed"], {"", "-1", "4294967295"});
+  const bool has_seed = request.endpoint->takes_extensions && is_fixed_seed(fields["seed"]);
   request.is_repeatable = is_greedy || has_seed;
   request.has_grammar =
       fields.sets_any("grammar json_schema") ||
@@ -82,6 +81,10 @@ Result<> read_sampler_state(protocol::Request& request) {
   request.needs_whole_reply |= fields.sets_any("n_probs verbose response_fields");
   request.may_omit_usage = fields.is_set("response_fields");
   return {};
+}
+
+bool is_fixed_seed(std::string_view value) {
+  return static_cast<std::uint32_t>(json::to_integer(value).value_or(-1)) != UINT32_MAX;
 }
 
 std::unique_ptr<protocol::SpliceExtension> make_splice_extension() {

@@ -4,6 +4,7 @@
 
 #include "base/json_text.h"
 #include "base/text.h"
+#include "engine/llama_cpp/resumption.h"
 #include "engine/llama_cpp/settings.h"
 
 namespace oomless::engine::llama_cpp {
@@ -46,7 +47,7 @@ std::optional<Properties> read_properties(std::string_view body) {
       .has_metrics = json::member(body, "endpoint_metrics") == "true",
       .may_reason = contains(lower(chat_template), "think") || contains(chat_template, "channel"),
       .prefills_grammars = !json::member(sampling, "generation_prompt").empty(),
-      .has_seed = !is_one_of(json::member(sampling, "seed"), {"", "-1", "4294967295"})};
+      .has_seed = is_fixed_seed(json::member(sampling, "seed"))};
 }
 
 ServingCapacity serving_capacity(const Reported& reported, const ServingConfig& config,

@@ -8,6 +8,7 @@ import openai
 import pytest
 
 from agent_model import CALL_TAG, FLAGS, fetch_template, write_agent_model
+from agents import ROUTES, Team, run_agents
 from harness import CHAT, chat, letters
 from workspace import ROOT
 
@@ -131,6 +132,15 @@ def test_requests_of_every_kind_overlap_with_no_flag(guarded, tmp_path):
         for reply in replies:
             reply.close()
         server.wait_for(running=0)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("is_wrapped", [True, False], ids=["wrapped", "upstream"])
+def test_every_turn_completes_in_a_tight_pool(guarded, bare, fronting, is_wrapped):
+    server = guarded("-c 4096") if is_wrapped else fronting(bare("-c 4096").url)
+    for route in ROUTES:
+        result = run_agents(server.url, Team(route, turns=3, system=900))
+        assert result["completed"] == result["planned"] and result["most_at_once"] >= 2, route
 
 
 @pytest.mark.parametrize("cache", ["", "--cache-ram 0"])

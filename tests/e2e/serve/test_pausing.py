@@ -1,10 +1,18 @@
 """Chats with no output limit: they share the pool, are paused, and go on."""
 
+import http.client
+import json
+import random
+import re
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from agent_model import write_agent_model
 from harness import CHAT, COMPLETIONS, chat, letters
 
 STREAMED = {"stream": True, "stream_options": {"include_usage": True}}
@@ -101,6 +109,48 @@ def test_a_whole_reply_that_outgrows_its_lease_is_begun_again(guarded):
         text = answer["choices"][0]["message"]["content"]
         assert (text[0], len(text), text[-1]) == ("[", 602, "]")
         assert answer["choices"][0]["finish_reason"] == "stop"
+
+
+@pytest.fixture
+def unrepeatable(bare, fronting, tmp_path):
+    """A gateway whose engine never writes the same answer twice, as may happen on a GPU."""
+    engine = bare("-c 1024 --top-k 20", model=write_agent_model(tmp_path))
+
+    class Reseeding(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            if b'"seed"' in body:
+                body = json.dumps(json.loads(body) | {"seed": random.getrandbits(31)})
+            with closing(http.client.HTTPConnection("127.0.0.1", engine.port)) as connection:
+                connection.request(self.command, self.path, body)
+                reply = connection.getresponse()
+                self.send_response(reply.status)
+                self.send_header("Content-Type", reply.getheader("Content-Type"))
+                self.end_headers()
+                with suppress(OSError):
+                    self.wfile.writelines(reply)
+
+        do_GET = do_POST
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Reseeding) as proxy:
+        threading.Thread(target=proxy.serve_forever).start()
+        yield fronting(f"http://127.0.0.1:{proxy.server_port}")
+        proxy.shutdown()
+
+
+def test_a_replay_that_differs_is_resumed_or_else_fails_clearly(unrepeatable):
+    seeded = Heard(unrepeatable, chat(max_tokens=700, ignore_eos=None) | {"seed": 1})
+    assert len(seeded.text) == seeded.usage["completion_tokens"] == 700
+
+    grammar = {"grammar": 'root ::= "[" [a-z]{700} "]"', "stream": True}
+    events = unrepeatable.post({"prompt": "a"} | grammar, "/completion").events()
+    assert re.fullmatch(r"\[[a-z]{700}]", "".join(event["content"] for event in events))
+
+    *events, last = unrepeatable.post(chat(ignore_eos=None) | grammar).events()
+    assert last["error"]["code"] == "answer_interrupted"
+    text = "".join(event["choices"][0]["delta"]["content"] or "" for event in events)
+    assert re.fullmatch(r"\[[a-z]{400,699}", text)
+    unrepeatable.wait_for(running=0)
 
 
 @pytest.mark.slow
