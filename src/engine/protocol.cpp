@@ -85,6 +85,10 @@ std::optional<HttpCall> EngineProtocol::clear_slot(std::uint32_t /*slot*/) const
   return std::nullopt;
 }
 
+std::optional<BatchingProbe> EngineProtocol::batching_probe(Tokens /*pool*/) const {
+  return std::nullopt;
+}
+
 const TruncationGuard* EngineProtocol::truncation_guard() const { return nullptr; }
 
 std::unique_ptr<protocol::SpliceExtension> EngineProtocol::splice_extension() const {

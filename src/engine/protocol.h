@@ -130,6 +130,13 @@ struct Rewrite {
   bool usage_so_far = false;  ///< Ask for the usage with each event.
 };
 
+/// Two small requests that show whether an engine has continuous batching.
+struct BatchingProbe {
+  HttpCall stream;  ///< It runs for long, and each of its events says for how long so far.
+  HttpCall other;
+  std::optional<double> (*read_decode_time)(std::string_view event);
+};
+
 /// For an engine that silently truncates what does not fit, and sizes its context by the request.
 class TruncationGuard {
  public:
@@ -241,6 +248,9 @@ class EngineProtocol {
 
   /// The call that empties a slot of an engine whose slots keep their cells.
   [[nodiscard]] virtual std::optional<HttpCall> clear_slot(std::uint32_t slot) const;
+
+  /// For such an engine, whose pool has that many cells.
+  [[nodiscard]] virtual std::optional<BatchingProbe> batching_probe(Tokens pool) const;
 
   /// Null unless the engine truncates silently.
   [[nodiscard]] virtual const TruncationGuard* truncation_guard() const;

@@ -81,6 +81,11 @@ Activity read_slot_list(std::string_view slots) {
   return activity;
 }
 
+std::optional<double> seconds_in_timings(std::string_view event, std::string_view name) {
+  const auto milliseconds = parse_number<double>(json::member(json::member(event, "timings"), name));
+  return milliseconds ? std::optional(*milliseconds / 1000) : std::nullopt;
+}
+
 class ServerProtocol final : public EngineProtocol {
  public:
   ServerProtocol() : EngineProtocol(server_traits, server_rules, server_routes) {}
@@ -154,6 +159,14 @@ class ServerProtocol final : public EngineProtocol {
         fmt::format(R"({{"prompt":[0],"n_predict":1,"cache_prompt":false,"id_slot":{}}})", slot)};
   }
 
+  std::optional<BatchingProbe> batching_probe(Tokens pool) const override {
+    return BatchingProbe{
+        {"/completion", fmt::format(R"({{"prompt":[0],"n_predict":{},"ignore_eos":true,)"
+                                    R"("stream":true,"timings_per_token":true}})", (pool / 2).value)},
+        {"/completion", R"({"prompt":[0],"n_predict":1})"},
+        [](std::string_view event) { return seconds_in_timings(event, "predicted_ms"); }};
+  }
+
   std::unique_ptr<protocol::SpliceExtension> splice_extension() const override {
     return make_splice_extension();
   }
@@ -163,9 +176,7 @@ class ServerProtocol final : public EngineProtocol {
   std::span<const ReplyField> reply_fields() const override { return own_reply_fields; }
 
   std::optional<double> read_prefill_time(std::string_view event) const override {
-    const auto milliseconds =
-        parse_number<double>(json::member(json::member(event, "timings"), "prompt_ms"));
-    return milliseconds ? std::optional(*milliseconds / 1000) : std::nullopt;
+    return seconds_in_timings(event, "prompt_ms");
   }
 
   bool says_too_long(std::string_view message) const override {

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "engine/registry.h"
 #include "gateway/telemetry/log.h"
+#include "gateway/upstream/batching_probe.h"
 #include "gateway/upstream/discovery.h"
 #include "gateway/upstream/stall_detector.h"
 
@@ -75,7 +76,7 @@ class HealthCheck {
 
   /// For an engine that gets no requests.
   Task<> try_to_open() {
-    const Discovered<> found = co_await discover(model_.options(), backend_.upstream, waiter_);
+    Discovered<> found = co_await discover(model_.options(), backend_.upstream, waiter_);
     if (!found) {
       if (const std::string& failure = backend_.upstream.tls_failure(); !failure.empty()) {
         report_tls_failure(failure);
@@ -90,6 +91,7 @@ class HealthCheck {
       const bool works = co_await generates();
       if (!works) co_return;
     }
+    co_await learn_batching(*found);
     open(*found);
   }
 
@@ -171,6 +173,20 @@ class HealthCheck {
         (test == TokenTest::refused && Clock::now() - *backend_.hung_since >= probation_);
   }
 
+  /// Where the command is not known. Without it, a later turn could seldom start beside others.
+  Task<> learn_batching(Discovery& found) {
+    admission::Capacity& capacity = found.limits.capacity;
+    if (model_.options().serving.is_known || !capacity.slots_keep_cells) co_return;
+    const std::optional<engine::BatchingProbe> probe =
+        found.engine->protocol().batching_probe(capacity.pool);
+    if (probe && backend_.scheduler.ledger().running() == 0 && backend_.scheduler.paused() == 0)
+      batches_continuously_ = co_await batches_continuously(backend_.upstream, waiter_, *probe);
+    capacity.lone_prompt_starts_at_once = batches_continuously_;
+    if (batches_continuously_) co_return;
+    found.assumptions.emplace_back(
+        "the engine showed no continuous batching, so fewer requests may run at once");
+  }
+
   void open(const Discovery& found) {
     admission::Capacity capacity = found.limits.capacity;
     if (!backend_.is_new) capacity.left_over = found.reported_window;
@@ -237,6 +253,7 @@ class HealthCheck {
   Instant last_answer_;
   Instant opened_;
   Duration probation_{};
+  bool batches_continuously_ = false;
   std::string served_name_;  ///< As JSON. Empty where the engine cannot be asked for a token.
   std::string advice_;
 };

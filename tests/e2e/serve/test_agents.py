@@ -143,6 +143,12 @@ def test_every_turn_completes_in_a_tight_pool(guarded, bare, fronting, is_wrappe
         assert result["completed"] == result["planned"] and result["most_at_once"] >= 2, route
 
 
+@pytest.mark.parametrize(("flag", "batches"), [("", True), ("--no-cont-batching", False)])
+def test_an_upstream_is_asked_whether_it_batches_continuously(bare, fronting, flag, batches):
+    server = fronting(bare(f"-c 4096 {flag}").url)
+    assert ("showed no continuous batching" not in server.log) == batches
+
+
 @pytest.mark.parametrize("cache", ["", "--cache-ram 0"])
 @pytest.mark.parametrize("first_turn", [100, 400])
 def test_interleaved_chats_keep_the_prompt_cache(bare, guarded, cache, first_turn):
