@@ -25,6 +25,9 @@ constexpr double prefill_backlog_seconds = 0.25;
 /// more requests waiting than this, throughput matters more.
 constexpr std::size_t backlog_without_prefill_gaps = 4;
 
+/// After so long without a chat, none is expected.
+constexpr Duration chat_memory = 1min;
+
 /// A shorter lease would cost more in its renewal than it saves.
 constexpr Tokens shortest_lease{64};
 
@@ -78,6 +81,7 @@ Ticket Scheduler::submit(const Demand& demand, Instant arrival, Instant now, OnC
   require(demand.sequences > 0 && demand.prompt <= demand.need, "a demand is well formed");
   advance(now);
   const RequestId id = next_id_++;
+  if (demand.prompt <= short_prompt) last_chat_ = now_;
   const Instant deadline =
       arrival + std::min(limits_.timeout, hints.max_wait.value_or(limits_.timeout));
   Request& request = requests_
@@ -245,6 +249,8 @@ std::optional<Demand> Scheduler::lease_for(const Request& request) const {
 
 bool Scheduler::waits_for_prefill(const Request& request) const {
   if (!is_long_prefill(request.demand) || ledger_.running() == 0) return false;
+  // Agents that share a system prompt may have little to read, and keep no chat waiting.
+  if (request.demand.probably_cached && !(last_chat_ > now_ - chat_memory)) return false;
   if (prefilling_.empty())
     return now_ < prefill_gap_end_ && queue_.size() <= backlog_without_prefill_gaps;
   Tokens unread;

@@ -124,6 +124,7 @@ class Scheduler {
   std::optional<Instant> held_since_;
   Instant now_;
   Instant last_progress_;
+  std::optional<Instant> last_chat_;
   Instant prefill_gap_end_;
   RequestId prefill_gap_for_ = 0;
   RequestId next_id_ = 1;

@@ -204,6 +204,18 @@ TEST_F(Queue, ALongPromptWaitsUntilTheLastHasBeenReadAndAChatDoesNot) {
   EXPECT_EQ(read(2000).status(), Status::admitted);  // At that rate there is nothing to pace.
 }
 
+TEST_F(Queue, PromptsThatBeginAlikeArePacedOnlyAmongChats) {
+  scheduler.open({.pool = Tokens{10000}, .slots = 4});
+  const Demand agent{.prompt = Tokens{2000},
+                     .need = Tokens{2009},
+                     .probably_cached = true,
+                     .reports_first_token = true};
+  const Ticket first = scheduler.submit(agent, now, now, {});
+  EXPECT_EQ(scheduler.submit(agent, now, now, {}).status(), Status::admitted);
+  EXPECT_EQ(ask(100).status(), Status::admitted);
+  EXPECT_EQ(scheduler.submit(agent, now, now, {}).status(), Status::waiting);
+}
+
 TEST(Forecast, ThePeakIsLessThanTheSumOfPeaks) {
   EXPECT_EQ(peak_of({{Tokens{500}, Tokens{10}}, {Tokens{100}, Tokens{300}}}), Tokens{620});
   OutputLengths lengths;

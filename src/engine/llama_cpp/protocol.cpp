@@ -82,7 +82,8 @@ Activity read_slot_list(std::string_view slots) {
 }
 
 std::optional<double> seconds_in_timings(std::string_view event, std::string_view name) {
-  const auto milliseconds = parse_number<double>(json::member(json::member(event, "timings"), name));
+  const auto milliseconds =
+      parse_number<double>(json::member(json::member(event, "timings"), name));
   return milliseconds ? std::optional(*milliseconds / 1000) : std::nullopt;
 }
 
@@ -162,7 +163,8 @@ class ServerProtocol final : public EngineProtocol {
   std::optional<BatchingProbe> batching_probe(Tokens pool) const override {
     return BatchingProbe{
         {"/completion", fmt::format(R"({{"prompt":[0],"n_predict":{},"ignore_eos":true,)"
-                                    R"("stream":true,"timings_per_token":true}})", (pool / 2).value)},
+                                    R"("stream":true,"timings_per_token":true}})",
+                                    (pool / 2).value)},
         {"/completion", R"({"prompt":[0],"n_predict":1})"},
         [](std::string_view event) { return seconds_in_timings(event, "predicted_ms"); }};
   }

@@ -40,7 +40,8 @@ net::Task<bool> batches_continuously(net::Upstream& upstream, net::Waiter& waite
   std::string stream;
   bool overlaps = co_await outlasts(engine, stream, probe, 0, deadline);
   if (overlaps) {
-    const auto other = co_await upstream.call(waiter, probe.other.route, probe.other.body, deadline);
+    const auto other =
+        co_await upstream.call(waiter, probe.other.route, probe.other.body, deadline);
     overlaps = other && other->status == 200;
   }
   // The stream began after `start`. By the engine's own clock, it then went on after that reply.

@@ -23,7 +23,7 @@ Delta read_response_event(std::string_view data) {
   }
   if (type == created_event || type == "response.in_progress" || type.ends_with(".added"))
     return {.role = Delta::Role::opening, .name = type};
-  // llama-server calls a response complete even where its limit stopped it.
+  // A server may call a response complete even where its limit stopped it.
   return {.role = Delta::Role::closing};
 }
 

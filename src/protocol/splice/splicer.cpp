@@ -5,7 +5,7 @@
 namespace oomless::protocol {
 namespace {
 
-/// Some releases of llama-server begin a resumed stream with the text that they were given. No
+/// Some servers begin a resumed stream with the text that they were given. No
 /// single token is as long as this.
 constexpr std::size_t shortest_echo = 32;
 
