@@ -255,7 +255,7 @@ class EngineProtocol {
   /// Null unless the engine truncates silently.
   [[nodiscard]] virtual const TruncationGuard* truncation_guard() const;
 
-  /// Null unless it has members of its own to write when an answer is resumed.
+  /// Null unless its last events have members to merge when an answer is resumed.
   [[nodiscard]] virtual std::unique_ptr<protocol::SpliceExtension> splice_extension() const;
 
   /// Whether it would print a malformed JSON body for `path` to its log, prompt included.

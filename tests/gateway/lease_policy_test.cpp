@@ -35,9 +35,9 @@ TEST(LeasePolicy, EachRequestGoesOnInTheWayThatChangesItLeast) {
   }
 }
 
-TEST(LeasePolicy, OnlyAChatsOwnGrammarHasNothingButItsReplay) {
+TEST(LeasePolicy, AGrammarThatWouldBeginAgainHasNothingButItsReplay) {
   EXPECT_FALSE(policy_for(chat_path, R"("stream":true,"grammar":"g")").can_resume);
-  EXPECT_TRUE(policy_for("/completion", R"("stream":true,"grammar":"g")").can_resume);
+  EXPECT_FALSE(policy_for("/completion", R"("stream":true,"json_schema":{})").can_resume);
   EXPECT_TRUE(policy_for(chat_path, R"("stream":true,"seed":1)").can_resume);
 }
 

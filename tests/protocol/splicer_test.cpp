@@ -132,12 +132,5 @@ TEST_F(Splicing, ACutToolCallIsNeverSeenAndTheNextTakesItsBlock) {
   EXPECT_EQ(sent(start(0, "tool_use")), start(1, "tool_use"));
 }
 
-TEST_F(Splicing, ARawPromptsGrammarIsRunOverTheAnswerSoFar) {
-  ask("/completion", R"({"grammar":"g","prompt":"p"})");
-  sent(R"({"content":"[a","stop":false})");
-  EXPECT_EQ(resumed_body(), R"({"grammar":"g","prompt":"p[a","generation_prompt":"[a",)"
-                            R"("grammar_type":"tool_calls"})");
-}
-
 }  // namespace
 }  // namespace oomless::protocol

@@ -14,34 +14,25 @@ bool is_raw_prompt(const protocol::Request& request) {
   return format != nullptr && !format->uses_chat_template;
 }
 
-/// The engine runs a grammar and a reasoning budget over the "generation prompt" before it samples.
-/// That is the start of the answer, which a chat template supplies and a raw prompt has to name.
+/// Before it samples, the engine runs a chat's schema, tool grammar and reasoning budget over the
+/// start of the answer. Any other grammar would begin again.
 Resumable resumable_of(const protocol::Request& request, bool has_seed) {
   const protocol::Fields& fields = request.fields;
-  // In a chat it begins with the template's header, which a client's own grammar would refuse.
-  if ((fields.is_set("grammar") && !is_raw_prompt(request)) ||
+  if (fields.is_set("grammar") || (request.has_grammar && is_raw_prompt(request)) ||
       fields["add_generation_prompt"] == "false" ||
       fields.sets_any("continue_final_message generation_prompt grammar_lazy"))
     return Resumable::never;
   const bool leaves_thoughts_in_text =
       !is_one_of(fields["reasoning_format"], {"", R"("auto")", R"("deepseek")"});
-  return has_seed || leaves_thoughts_in_text || (request.has_grammar && is_raw_prompt(request)) ||
+  return has_seed || leaves_thoughts_in_text ||
                  fields.sets_any("mirostat n_indent t_max_predict_ms suffix")
              ? Resumable::roughly
              : Resumable::exactly;
 }
 
-/// Carries a raw prompt's grammar over the answer so far. It also gives the whole answer the
-/// prompt's timings of its first stream, and the output's of all.
-class ServerSplicing final : public protocol::SpliceExtension {
+/// Gives a resumed answer the prompt's timings of its first stream, and the output's of all.
+class SplicedTimings final : public protocol::SpliceExtension {
  public:
-  void resume(const protocol::Request& request, const protocol::Answer& answer,
-              std::vector<json::Edit>& edits) const override {
-    if (!request.has_grammar || !is_raw_prompt(request)) return;
-    edits.push_back({"generation_prompt", fmt::format(R"("{}")", answer.content)});
-    edits.push_back({"grammar_type", R"("tool_calls")"});  // The type that is run over it.
-  }
-
   void note_ending(std::string_view data, bool is_first_stream) override {
     const std::string_view timings = json::member(data, "timings");
     predicted_ms_ += parse_number<double>(json::member(timings, "predicted_ms")).value_or(0);
@@ -88,7 +79,7 @@ bool is_fixed_seed(std::string_view value) {
 }
 
 std::unique_ptr<protocol::SpliceExtension> make_splice_extension() {
-  return std::make_unique<ServerSplicing>();
+  return std::make_unique<SplicedTimings>();
 }
 
 }  // namespace oomless::engine::llama_cpp

@@ -4,21 +4,17 @@
 #include <vector>
 
 #include "base/json_text.h"
-#include "protocol/splice/stream_format.h"
+#include "protocol/events.h"
 
 namespace oomless::protocol {
 
-/// The part of splicing that only one engine needs: its own members of requests and last events.
+/// Merges, over the streams of one answer, the members that an engine adds to its last events.
 class SpliceExtension {
  public:
   SpliceExtension() = default;
   SpliceExtension(const SpliceExtension&) = delete;
   SpliceExtension& operator=(const SpliceExtension&) = delete;
   virtual ~SpliceExtension() = default;
-
-  /// Adds to the edits that resume `answer`.
-  virtual void resume(const Request& request, const Answer& answer,
-                      std::vector<json::Edit>& edits) const = 0;
 
   /// `data` is one of the events that end a stream.
   virtual void note_ending(std::string_view data, bool is_first_stream) = 0;

@@ -85,7 +85,6 @@ std::vector<json::Edit> Splicer::resuming_edits() const {
   std::vector<json::Edit> edits;
   if (answer_.content.empty() && answer_.reasoning.empty()) return edits;
   format_.resume(request_, answer_, edits);
-  if (extension_) extension_->resume(request_, answer_, edits);
   return edits;
 }
 

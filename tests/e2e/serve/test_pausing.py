@@ -132,6 +132,9 @@ def unrepeatable(bare, fronting, tmp_path):
 
         do_GET = do_POST
 
+        def log_message(self, *_):
+            pass
+
     with ThreadingHTTPServer(("127.0.0.1", 0), Reseeding) as proxy:
         threading.Thread(target=proxy.serve_forever).start()
         yield fronting(f"http://127.0.0.1:{proxy.server_port}")
@@ -142,10 +145,11 @@ def test_a_replay_that_differs_is_resumed_or_else_fails_clearly(unrepeatable):
     seeded = Heard(unrepeatable, chat(max_tokens=700, ignore_eos=None) | {"seed": 1})
     assert len(seeded.text) == seeded.usage["completion_tokens"] == 700
 
-    grammar = {"grammar": 'root ::= "[" [a-z]{700} "]"', "stream": True}
-    events = unrepeatable.post({"prompt": "a"} | grammar, "/completion").events()
-    assert re.fullmatch(r"\[[a-z]{700}]", "".join(event["content"] for event in events))
+    schema = {"type": "string", "minLength": 700, "maxLength": 700}
+    answer = Heard(unrepeatable, chat(ignore_eos=None, json_schema=schema) | {"seed": 1})
+    assert len(json.loads(answer.text)) == 700
 
+    grammar = {"grammar": 'root ::= "[" [a-z]{700} "]"', "stream": True}
     *events, last = unrepeatable.post(chat(ignore_eos=None) | grammar).events()
     assert last["error"]["code"] == "answer_interrupted"
     text = "".join(event["choices"][0]["delta"]["content"] or "" for event in events)
