@@ -70,21 +70,30 @@ Task<HttpResult<>> Exchange::read_body(const Options& options) {
     if (!continued) co_return continued;
   }
   Semaphore::Permit upload(buffers_.uploads);
-  if (head_.content_length) body_.reserve(std::min(*head_.content_length, trusted_length.value));
+  if (const Bytes length{head_.content_length.value_or(0)};
+      length > small_buffer && length <= trusted_length && has_unread_body()) {
+    sized_body_.emplace(length.value);
+  } else {
+    body_.reserve(std::min(length, trusted_length).value);
+  }
   const Instant slow_from = arrival_ + quick_upload;
   bool is_slow = false;
   for (Instant due = arrival_ + body_timeout; has_unread_body();) {
-    const Io<> read = co_await client_.read_some_body(body_, is_slow ? due : slow_from);
+    const Instant deadline = is_slow ? due : slow_from;
+    Task<Io<>> reading = sized_body_ ? client_.read_some_body(*sized_body_, deadline)
+                                     : client_.read_some_body(body_, deadline);
+    const Io<> read = co_await reading;
     if (!read && (is_slow || read.error() != Fault::timeout)) co_return unreadable(read.error());
-    const Bytes piece = Bytes{body_.size()} - std::exchange(record_.received, Bytes{body_.size()});
+    const std::size_t size = body().size();
+    const Bytes piece = Bytes{size} - std::exchange(record_.received, Bytes{size});
     if (record_.received > limits.max_body) co_return too_large(limits.max_body);
-    bool has_room = body_permit_.resize(body_.size());
+    bool has_room = body_permit_.resize(size);
     if (has_unread_body()) {
       // A quick start earns no more than `body_timeout`.
       const Instant now = Clock::now();
       due = std::min(due + time_allowed_for(piece), now + body_timeout);
       is_slow = !read || now >= slow_from;
-      if (is_slow && record_.received > small_buffer) has_room &= upload.resize(body_.size());
+      if (is_slow && record_.received > small_buffer) has_room &= upload.resize(size);
     }
     if (!has_room) {
       co_return reject(options.conventions.busy_status, "queue_full",
@@ -108,6 +117,7 @@ Task<HttpResult<>> Exchange::read_piece(std::string& piece) {
 }
 
 void Exchange::drop_body() {
+  sized_body_.reset();
   std::string().swap(body_);
   has_dropped_body_ = true;
   require(body_permit_.resize(0), "a permit can always shrink");

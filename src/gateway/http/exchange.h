@@ -64,7 +64,9 @@ class Exchange {
   /// For a body that is passed on as it arrives, in place of `read_body`. It cannot be sent twice.
   net::Task<HttpResult<>> read_piece(std::string& piece);
   [[nodiscard]] bool has_unread_body() const { return !client_.body_has_ended(); }
-  [[nodiscard]] std::string_view body() const { return body_; }
+  [[nodiscard]] std::string_view body() const {
+    return sized_body_ ? sized_body_->filled() : body_;
+  }
 
   /// Frees the body, once the engine has it.
   void drop_body();
@@ -134,7 +136,8 @@ class Exchange {
   net::Connection& client_;
   net::Waiter& waiter_;
   net::Head head_;
-  std::string body_;
+  std::optional<net::SizedBody> sized_body_;  ///< A long body whose stated length is trusted.
+  std::string body_;                          ///< Any other.
   BufferLimits& buffers_;
   Semaphore::Permit body_permit_;
   Semaphore::Permit backlog_permit_;

@@ -74,6 +74,25 @@ Task<Io<>> Connection::read_some_body(std::string& body, Instant deadline) {
   }
 }
 
+Task<Io<>> Connection::read_some_body(SizedBody& body, Instant deadline) {
+  std::size_t count = input_.copy(body.unfilled.data(), body.unfilled.size());
+  input_.erase(0, count);
+  if (input_.empty() && input_.capacity() > kept_input_bytes) input_.shrink_to_fit();
+  while (count == 0) {
+    const Io<std::size_t> received =
+        input_has_ended_ ? fault(Fault::closed) : socket_.read_some(waiter_, body.unfilled);
+    input_has_ended_ = !received;
+    if (!received) co_return fault(received.error());
+    count = *received;
+    if (count > 0) break;
+    const Io<> slept = co_await waiter_.sleep(deadline);
+    if (!slept) co_return slept;
+  }
+  const std::string_view content(body.unfilled.data(), count);
+  body.unfilled = body.unfilled.subspan(count);
+  co_return parser_->pass_over(content);
+}
+
 Task<Io<std::string>> Connection::read_body(Bytes limit, Instant deadline) {
   std::string body;
   while (!body_has_ended()) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -9,6 +10,19 @@
 #include "platform/net/socket.h"
 
 namespace oomless::net {
+
+/// Room for a body of known length, which the kernel fills. A string would first be zeroed.
+struct SizedBody {
+  // NOLINTBEGIN(modernize-avoid-c-arrays)
+  explicit SizedBody(std::size_t size)
+      : bytes(std::make_unique_for_overwrite<char[]>(size)), unfilled(bytes.get(), size) {}
+
+  [[nodiscard]] std::string_view filled() const { return {bytes.get(), unfilled.data()}; }
+
+  std::unique_ptr<char[]> bytes;
+  // NOLINTEND(modernize-avoid-c-arrays)
+  std::span<char> unfilled;
+};
 
 /// One end of an HTTP/1 connection, used by the one task that sleeps on `waiter`.
 class Connection {
@@ -20,6 +34,9 @@ class Connection {
 
   /// Appends the next piece of the body, as soon as there is one or the body has ended.
   Task<Io<>> read_some_body(std::string& body, Instant deadline);
+
+  /// The same, without a copy. `body` has the message's `Content-Length`, and is not full yet.
+  Task<Io<>> read_some_body(SizedBody& body, Instant deadline);
 
   void set_low_water(std::size_t bytes) { socket_.set_low_water(bytes); }
 

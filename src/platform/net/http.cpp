@@ -11,6 +11,8 @@
 namespace oomless::net {
 namespace {
 
+using namespace std::string_view_literals;
+
 std::string first_line(std::initializer_list<std::string_view> parts) {
   constexpr std::size_t usual_size = 1000;
   std::string text;
@@ -27,8 +29,8 @@ std::string with_headers(std::string head, const Headers& headers) {
 
 /// Unrolled, so that most names are told apart by their length alone.
 template <class... Names>
-bool is_named(std::string_view name, const Names&... names) {
-  return ((name.size() == sizeof(names) - 1 && equal_ignoring_case(name, names)) || ...);
+bool is_named(std::string_view name, Names... names) {
+  return ((name.size() == names.size() && equal_ignoring_case(name, names)) || ...);
 }
 
 }  // namespace
@@ -44,7 +46,7 @@ std::string_view Head::path() const { return std::string_view(target).substr(0, 
 HopByHop::HopByHop(const Headers& headers) {
   std::string_view listed;
   for (const Header& header : headers) {
-    if (is_named(header.name, "connection")) listed = header.value;
+    if (is_named(header.name, "connection"sv)) listed = header.value;
   }
   if (listed.empty() || listed == "keep-alive") return;
   for (const std::string_view name : split(listed, ',')) listed_.emplace_back(trim(name));
@@ -52,9 +54,9 @@ HopByHop::HopByHop(const Headers& headers) {
 
 bool HopByHop::includes(std::string_view name) const {
   const auto is_it = [&](std::string_view listed) { return equal_ignoring_case(listed, name); };
-  return is_named(name, "connection", "keep-alive", "proxy-authenticate", "proxy-authorization",
-                  "proxy-connection", "te", "trailer", "transfer-encoding", "upgrade",
-                  "content-length", "expect", "host") ||
+  return is_named(name, "connection"sv, "keep-alive"sv, "proxy-authenticate"sv,
+                  "proxy-authorization"sv, "proxy-connection"sv, "te"sv, "trailer"sv,
+                  "transfer-encoding"sv, "upgrade"sv, "content-length"sv, "expect"sv, "host"sv) ||
          std::ranges::any_of(listed_, is_it);
 }
 

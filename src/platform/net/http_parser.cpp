@@ -39,6 +39,15 @@ class BeastParser final : public HttpParser, http::basic_parser<is_request> {
     return used;
   }
 
+  Io<> pass_over(std::string_view content) override {
+    body_ = nullptr;
+    this->eager(true);
+    error_code error;
+    const std::size_t used = this->put(boost::asio::buffer(content.data(), content.size()), error);
+    if (error || used != content.size()) return fault(Fault::malformed);
+    return {};
+  }
+
   Io<> end_of_input() override {
     if (!this->got_some()) return fault(Fault::closed);
     error_code error;
@@ -92,7 +101,7 @@ class BeastParser final : public HttpParser, http::basic_parser<is_request> {
   void on_body_init_impl(const boost::optional<std::uint64_t>& /*length*/,
                          error_code& /*error*/) override {}
   std::size_t on_body_impl(Text bytes, error_code& /*error*/) override {
-    body_->append(bytes.data(), bytes.size());
+    if (body_ != nullptr) body_->append(bytes.data(), bytes.size());
     return bytes.size();
   }
   void on_chunk_header_impl(std::uint64_t /*size*/, Text /*extensions*/,

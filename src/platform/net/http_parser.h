@@ -29,6 +29,9 @@ class HttpParser {
   /// is to be passed again, with more behind it. Content is appended to `body`.
   [[nodiscard]] virtual Io<std::size_t> feed(std::string_view input, std::string& body) = 0;
 
+  /// Counts `content` as the next part of a body of known length, and copies none of it.
+  [[nodiscard]] virtual Io<> pass_over(std::string_view content) = 0;
+
   /// The connection has ended. That fails unless it completes the message.
   [[nodiscard]] virtual Io<> end_of_input() = 0;
 

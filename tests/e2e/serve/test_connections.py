@@ -37,6 +37,19 @@ def test_ambiguous_framing_is_refused_and_ends_the_connection(guarded):
         assert answer.startswith(b"HTTP/1.1 400") and answer.count(b"HTTP/1.1 200") == 0, rest
 
 
+def test_pipelined_bodies_of_any_length_arrive_whole_and_a_cut_one_does_not(engine, fronting):
+    engine.routes = engine.routes | {CHAT: {}}
+    gateway = fronting(engine.url, "--engine generic --kv-tokens 4096")
+    sizes = (16_384, 16_385, 100, 300_000, 1 << 20, (1 << 20) + 1, 20_000)
+    bodies = [BODY[:-1] + b" " * (size - len(BODY)) + b"}" for size in sizes]
+    wire = b"".join(POST + b"Content-Length: %d\r\n\r\n%s" % (len(one), one) for one in bodies)
+    with connect(gateway) as client:
+        client.sendall(wire[:-1])
+        eventually(lambda: gateway.log.count("status=200") == len(bodies) - 1)
+    eventually(lambda: "status=499" in gateway.log)
+    assert [body for path, body in engine.seen if path == CHAT] == bodies[:-1]
+
+
 def test_a_flood_of_idle_connections_shuts_nobody_out(guarded):
     server = guarded("-c 32768", "--max-connections 20")
     running = server.post(chat(max_tokens=2000, stream=True))
