@@ -14,7 +14,6 @@ namespace oomless::protocol {
 struct Route {
   std::string_view path;
   const Endpoint* endpoint = nullptr;  ///< Null where the body is passed on without being parsed.
-  std::string_view limit_field;        ///< Where such a body takes an output limit.
   bool generates_on_get = false;
 };
 

@@ -55,7 +55,6 @@ TEST_P(EachEngine, ItsRoutesMeanTheSameToEveryOtherEngine) {
   for (const protocol::Route& route : tested().protocol().routes().named) {
     const protocol::Route& known = *find_route(route.path);
     EXPECT_EQ(known.endpoint, route.endpoint) << route.path;
-    EXPECT_EQ(known.limit_field, route.limit_field) << route.path;
     EXPECT_EQ(known.generates_on_get, route.generates_on_get) << route.path;
   }
 }
@@ -63,8 +62,7 @@ TEST_P(EachEngine, ItsRoutesMeanTheSameToEveryOtherEngine) {
 TEST_P(EachEngine, ExcusesNoRouteThatGeneratesOnAnotherEngine) {
   for (const std::string_view path : split(tested().protocol().routes().without_slot, ' ')) {
     const protocol::Route* const route = find_route(path);
-    EXPECT_TRUE(route == nullptr || (route->endpoint == nullptr && route->limit_field.empty()))
-        << path;
+    EXPECT_TRUE(route == nullptr || route->endpoint == nullptr) << path;
   }
 }
 

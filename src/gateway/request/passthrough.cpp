@@ -4,6 +4,7 @@
 #include "gateway/request/admission_wait.h"
 #include "gateway/request/token_cost.h"
 #include "gateway/upstream/upstream_request.h"
+#include "protocol/output_limit.h"
 
 namespace oomless::gateway {
 namespace {
@@ -20,46 +21,32 @@ HttpResult<> check_json(const engine::EngineProtocol& protocol, const Exchange& 
       fmt::format("The request's body cannot be read: {}.", valid.error().message));
 }
 
-/// Without a `limit_field` to write, only a request for more than the cap can be rejected.
-HttpResult<std::optional<std::string>> capped_body(const EffectiveLimits& limits,
-                                                   std::string_view body,
-                                                   std::string_view limit_field) {
-  if (!json::is_object(trim(body)) || !json::validate(body)) {
-    if (limit_field.empty()) return std::nullopt;
-    return invalid_request("The request's body must be a JSON object.");
+/// No limit is added, since the route's own field for one is not known.
+HttpResult<> check_asked_output(const EffectiveLimits& limits, std::string_view body) {
+  if (!limits.max_output || !json::is_object(trim(body)) || !json::validate(body)) return {};
+  for (const std::string_view field : protocol::limit_fields) {
+    if (const auto asked = json::to_count(json::member(body, field)))
+      TRY(check_output_cap(limits, field, Tokens{*asked}));
   }
-  std::vector<json::Edit> edits;
-  Tokens limit = *limits.max_output;
-  for (const std::string_view field : {"max_tokens", "max_completion_tokens", "n_predict"}) {
-    const std::optional<std::int64_t> asked = json::to_integer(json::member(body, field));
-    if (asked >= 0) limit = Tokens{static_cast<std::uint64_t>(*asked)};
-    TRY(check_output_cap(limits, field, limit));
-    edits.push_back({field, ""});
-  }
-  if (limit_field.empty()) return std::nullopt;
-  edits.push_back({limit_field, std::to_string(limit.value)});
-  return json::edited(body, edits);
+  return {};
 }
 
 }  // namespace
 
 net::Task<HttpResult<>> pass_through(const RequestContext& context, std::string_view path,
-                                     bool may_generate, std::string_view limit_field) {
+                                     bool may_generate) {
   const EffectiveLimits& limits = context.backend.limits;
   if (HttpResult<> valid = check_json(context.backend.protocol(), context.exchange, path); !valid)
     co_return valid;
-  UpstreamRequest request;
-  if (may_generate && limits.max_output) {
-    auto body = capped_body(limits, context.exchange.body(), limit_field);
-    if (!body) co_return Rejection(body.error());
-    request.body = std::move(*body);
-  }
   std::optional<admission::Ticket> ticket;
   if (may_generate) {
+    if (HttpResult<> allowed = check_asked_output(limits, context.exchange.body()); !allowed)
+      co_return allowed;
     ticket.emplace(enqueue(context, worst_case_demand(limits)));
     const HttpResult<> admitted = co_await wait_for_admission(context, *ticket);
     if (!admitted) co_return admitted;
   }
+  UpstreamRequest request;
   ResponseWriter response(context.exchange, ticket ? &*ticket : nullptr, {});
   const HttpResult<> sent = co_await send_upstream(context, request, response);
   if (sent && ticket && context.exchange.record().outcome == "ok")

@@ -7,8 +7,8 @@
 namespace oomless::gateway {
 
 /// Serves a request whose body is not parsed. One that `may_generate` reserves the worst case, and
-/// is held to `--max-output` through `limit_field`, where its route is known to have one.
+/// is refused if it asks for more than `--max-output`.
 net::Task<HttpResult<>> pass_through(const RequestContext& context, std::string_view path,
-                                     bool may_generate, std::string_view limit_field);
+                                     bool may_generate);
 
 }  // namespace oomless::gateway

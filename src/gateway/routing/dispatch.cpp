@@ -87,7 +87,7 @@ net::Task<HttpResult<>> dispatch(Gateway& gateway, Model& model, Exchange& excha
       result = co_await handler.run();
       exchange.notice_leaving(true);
     } else if (result) {
-      result = co_await pass_through(context, match.path, match.may_generate, match.limit_field);
+      result = co_await pass_through(context, match.path, match.may_generate);
     }
     if (result && is_parsed) backend->failures = 0;
     if (!result && result.error().status == 500) {

@@ -12,7 +12,6 @@ struct RouteMatch {
   std::string_view path;                         ///< The same, decoded, and without the query.
   const protocol::Endpoint* endpoint = nullptr;  ///< Null where the body is not parsed.
   bool may_generate = true;                      ///< It then has to be admitted.
-  std::string_view limit_field;                  ///< As `protocol::Route` has it.
 };
 
 /// Parses the body, which has been read, picks one of the model's engines and serves the request

@@ -78,7 +78,7 @@ Task<HttpResult<>> forward(Gateway& gateway, Exchange& exchange, std::string_vie
   if (head.method == "GET" && serve_report(gateway, exchange, path)) co_return result;
 
   const RouteMatch match{target, path, head.method == "POST" ? route.endpoint : nullptr,
-                         may_generate(head.method, path, route), route.limit_field};
+                         may_generate(head.method, path, route)};
 
   exchange.watch_client(true);
   HttpResult<std::unique_ptr<IdempotencyCache::Claim>> claim;
