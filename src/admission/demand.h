@@ -26,8 +26,8 @@ struct Capacity {
   /// When no other prompt is waiting or being read, a new one begins in the engine's next step.
   bool lone_prompt_starts_at_once = false;
 
-  /// With each new request, it copies the idle slots to its prompt cache in RAM.
-  bool saves_idle_slots = true;
+  /// With each new request, it moves the idle slots to its prompt cache in RAM. Empty: not known.
+  std::optional<bool> saves_idle_slots;
 
   /// The most that a slot may hold before the first request: zero for an engine just started.
   Tokens left_over;
@@ -55,6 +55,7 @@ struct Demand {
   bool probably_cached = false;  ///< The engine finds a cached prompt only if it picks the slot.
   bool is_later_turn = false;    ///< Of a conversation, so that most of it has been read before.
   bool batches_alone = false;    ///< The engine cannot read this prompt beside other requests.
+  bool has_media = false;        ///< The engine evicts idle slots for text, but not for an image.
   bool can_be_pinned = true;     ///< Its route lets a request name a slot.
 
   Growth growth = Growth::none;

@@ -121,7 +121,20 @@ bool Ledger::is_safe(const Demand& demand, std::optional<SlotId> slot) const {
                               std::all_of(entries_.begin(), entries_.end(), only_decodes);
   // Such a request drops its slot's old cells before the engine places any new ones.
   if (starts_at_once || entries_.empty()) entry.progress = Progress::prefilling;
-  return charged() + charge(entry) <= capacity_.pool;
+  return charged() + charge(entry) + idle_cells_in_the_way(demand, slot) <= capacity_.pool;
+}
+
+Tokens Ledger::idle_cells_in_the_way(const Demand& demand, std::optional<SlotId> own) const {
+  const auto reads_media = [](const auto& other) {
+    return other.second.demand.has_media && other.second.progress != Progress::decoding;
+  };
+  if (capacity_.saves_idle_slots == true) return {};
+  if (!demand.has_media && std::ranges::none_of(entries_, reads_media)) return {};
+  Tokens cells;
+  for (SlotId slot = 0; slot < slots_.size(); ++slot) {
+    if (slot != own && !is_taken(slot)) cells += slots_[slot].left_over;
+  }
+  return cells;
 }
 
 Tokens Ledger::charge(const Entry& entry) const {
@@ -169,7 +182,7 @@ void Ledger::reserve(RequestId id, const Demand& demand, const Placement& placem
   expected_turns_ = demand.is_later_turn && demand.written == Tokens{}
                         ? conversation_memory
                         : std::max(expected_turns_, 1U) - 1;
-  if (!capacity_.saves_idle_slots) return;
+  if (capacity_.saves_idle_slots == false) return;
   for (Slot& slot : slots_) slot.unsaved = {};
 }
 
@@ -223,6 +236,12 @@ Usage Ledger::reserved(RequestId first) const {
     usage.add(entry->second.demand);
   }
   return usage;
+}
+
+Tokens Ledger::free_for(const Demand& demand) const {
+  // Where nothing runs, the slots can be cleared.
+  const Tokens idle = entries_.empty() ? Tokens{} : idle_cells_in_the_way(demand, std::nullopt);
+  return capacity_.pool - charged() - idle;
 }
 
 Tokens Ledger::charged() const {

@@ -53,6 +53,9 @@ class Ledger {
   /// The most cells that the running requests can hold, left-over ones included.
   [[nodiscard]] Tokens charged() const;
 
+  /// The cells that a lease for `demand` can count on.
+  [[nodiscard]] Tokens free_for(const Demand& demand) const;
+
   [[nodiscard]] std::size_t running() const { return entries_.size(); }
   [[nodiscard]] const Capacity& capacity() const { return capacity_; }
 
@@ -71,6 +74,7 @@ class Ledger {
   [[nodiscard]] Tokens stale_cells(const Entry& entry) const;
   [[nodiscard]] Tokens largest_left_overs(std::size_t count) const;
   [[nodiscard]] bool is_safe(const Demand& demand, std::optional<SlotId> slot) const;
+  [[nodiscard]] Tokens idle_cells_in_the_way(const Demand& demand, std::optional<SlotId> own) const;
   [[nodiscard]] bool will_soon_only_decode() const;
   [[nodiscard]] bool may_come_back(const Slot& slot) const;
   [[nodiscard]] bool is_taken(SlotId slot) const;

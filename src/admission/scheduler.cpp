@@ -227,7 +227,7 @@ std::optional<Demand> Scheduler::lease_for(const Request& request) const {
     if (peak_of(std::move(forecasts)) + unused > capacity.pool) return std::nullopt;
   }
   Demand demand = request.demand;
-  const Tokens room = capacity.pool - ledger_.charged() - demand.prompt;
+  const Tokens room = ledger_.free_for(demand) - demand.prompt;
   // Each free slot gets a share, and where more prompts of this size fit, they are left room too.
   const std::uint64_t free_slots = capacity.slots - ledger_.reserved().slots;
   const Tokens free = room + demand.prompt;

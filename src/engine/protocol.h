@@ -83,7 +83,7 @@ struct ServingConfig {
   std::optional<Tokens> pool;
   std::optional<Tokens> default_limit;
   bool continuous_batching = false;
-  bool saves_idle_slots = true;
+  std::optional<bool> saves_idle_slots;
   bool shifts_context = false;  ///< An answer may go on beyond the window.
   protocol::Resumable resumable = protocol::Resumable::exactly;  ///< As far as its flags go.
 };
@@ -115,7 +115,7 @@ struct ServingCapacity {
   bool engine_enforces_window = false;
   bool slots_keep_cells = false;
   bool lone_prompt_starts_at_once = false;
-  bool saves_idle_slots = true;
+  std::optional<bool> saves_idle_slots;
   bool pauses_answers = false;  ///< Its pool is contended, so answers are given leases.
   Resumption resumption;
 };

@@ -176,6 +176,26 @@ TEST_F(Queue, SlotsThatMayBeFullAreScrubbedSoThatChatsOverlap) {
   EXPECT_EQ(second.status(), Status::admitted);
 }
 
+TEST_F(Queue, AnImageWaitsForIdleSlotsToBeClearedUnlessTheEngineDoesThat) {
+  for (const std::optional<bool> saves : {std::optional<bool>(), {false}, {true}}) {
+    scheduler.open({.pool = Tokens{1000},
+                    .slots = 4,
+                    .slots_keep_cells = true,
+                    .lone_prompt_starts_at_once = true,
+                    .saves_idle_slots = saves});
+    std::optional<Ticket> chat(ask(100));
+    chat->note_progress(Progress::decoding, now);
+    ask(800).note_finished(Tokens{800}, now);
+    const Demand demand{
+        .prompt = Tokens{400}, .need = Tokens{410}, .has_media = true, .can_be_pinned = false};
+    const Ticket image = scheduler.submit(demand, now, now, {});
+    EXPECT_EQ(image.status(), saves == true ? Status::admitted : Status::waiting);
+    chat.reset();
+    EXPECT_EQ(image.status(), Status::admitted);
+    EXPECT_EQ(image.placement().slots_to_clear.empty(), saves == true);
+  }
+}
+
 TEST_F(Queue, AHoldThatLastsLetsOneRunAtATime) {
   scheduler.hold(true, now);
   const Ticket first = ask(1);

@@ -159,6 +159,7 @@ bool can_stand_in(const EffectiveLimits& limits, const Request& request, Tokens 
 HttpResult<TokenCost> token_cost(const EffectiveLimits& limits, const Request& request,
                                  std::span<const PromptSize> prompts) {
   TokenCost cost = TRY(cost_in_pool(limits, request, prompts));
+  cost.demand.has_media = request.media > 0;
   const Tokens limit = cost.limit.value_or(engine_limit(limits, request));
   cost.demand.scratch = TRY(scratch_cost(limits, request, prompts, cost.demand.prompt, limit));
   return cost;

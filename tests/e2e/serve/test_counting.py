@@ -320,6 +320,18 @@ def test_an_image_that_may_change_reserves_the_window(seeing, tmp_path):
         assert (record["status"], record["reserved_tokens"]) == ("200", "4096")
 
 
+@pytest.mark.parametrize("flags", ["--cache-ram 0", "--no-cache-idle-slots", ""])
+def test_an_image_finds_room_beside_what_idle_slots_hold(seeing, flags):
+    server = seeing(f"-c 2048 {flags}")
+    document = {"prompt": list(range(10, 210)) * 10, "n_predict": 1}
+    for shade in range(2):
+        assert server.post(document, "/completion").status == 200
+        reply = server.post(showing(CHAT, grey_png(2000, 2000, shade)))
+        assert reply.status == 200
+        assert reply.json()["usage"]["prompt_tokens"] > 100
+    assert "failed to process image" not in server.log
+
+
 def test_answers_to_images_are_paused_in_a_tight_pool(seeing):
     server = seeing("-c 1024")
     long = {"max_tokens": 600}
