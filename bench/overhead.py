@@ -26,11 +26,12 @@ from live_engine import Engine, running, write_model
 from process_cost import cpu_seconds, main_thread_seconds
 from workspace import OOMLESS, free_port
 
-ROUNDS, SECONDS = 15, 1
+ROUNDS, SECONDS = 25, 1
 MAX_FILES = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
 STREAMS = min(10_000, (MAX_FILES - 200) // 200 * 100)  # Each takes two descriptors.
 CHAT = "/v1/chat/completions"
 GENERIC = "--engine generic --kv-tokens 2000000000 --max-context 1000000 --max-sequences 20000"
+LLAMA = "--engine llama.cpp"
 LLAMA_FLAGS = "-t 1 -c 16384 -np 4 -kvu --cache-ram 0"
 LLAMA_ROUNDS, LLAMA_CLIENTS, LLAMA_CHATS = 7, 4, 10  # So many chats for each client in a round.
 CHAT_NUMBERS = count()
@@ -71,7 +72,9 @@ def proxy(
 ) -> Iterator[Engine]:
     if name == "nginx":
         address = engine.removeprefix("http://")
-        pool = f"upstream engine {{ server {address}; keepalive 256; keepalive_requests 1000000; }}"
+        # llama-server closes connections unannounced, which nginx would answer with 502.
+        reuse = "keepalive 256; keepalive_requests 1000000;" if options == GENERIC else ""
+        pool = f"upstream engine {{ server {address}; {reuse} }}"
         target = f"{folder}/access.log combined buffer=64k flush=1s" if log == "on" else "off"
         with nginx(folder, PROXY.format(log=target), pool) as one:
             yield one
@@ -176,8 +179,8 @@ def compare_llama_server(folder: Path) -> None:
     words = f"llama-server -m {write_model('tiny', folder)} {LLAMA_FLAGS} --port {port}"
     with (
         running(words.split(), port, folder / "engine.log", "/health") as engine,
-        proxy("nginx", folder, engine.url) as peer,
-        proxy("oomless", folder, engine.url, "--engine llama.cpp") as ours,
+        proxy("nginx", folder, engine.url, LLAMA) as peer,
+        proxy("oomless", folder, engine.url, LLAMA) as ours,
         own_core([peer, ours], engine),
     ):
         for form, stream in (("streamed", True), ("whole", False)):
