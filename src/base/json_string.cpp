@@ -16,6 +16,10 @@ namespace {
 using NarrowLanes = std::uint8_t __attribute__((vector_size(16)));
 using WideLanes = std::uint8_t __attribute__((vector_size(32)));
 
+// In these, a byte beyond ASCII is negative, so the test for control characters finds it too.
+using NarrowAsciiLanes = std::int8_t __attribute__((vector_size(16)));
+using WideAsciiLanes = std::int8_t __attribute__((vector_size(32)));
+
 constexpr std::size_t block_bytes = sizeof(WideLanes);
 
 template <class Mask>
@@ -28,13 +32,14 @@ template <class Mask>
   return all != 0;
 }
 
-/// Passes the pairs of vectors that hold only ordinary characters, `\n` and `\"`.
+/// Passes the groups of vectors that hold only ordinary characters, `\n` and `\"`.
 template <class Lanes>
 [[gnu::always_inline]] inline std::size_t skip_plain_lanes(std::string_view text, std::size_t at) {
-  for (; at + 2 * sizeof(Lanes) <= text.size(); at += 2 * sizeof(Lanes)) {
+  constexpr std::size_t group = sizeof(Lanes) * (sizeof(Lanes) == block_bytes ? 4 : 2);
+  for (; at + group <= text.size(); at += group) {
     decltype(Lanes() < Lanes()) unusual{};
-#pragma GCC unroll 2
-    for (std::size_t place = 0; place < 2 * sizeof(Lanes); place += sizeof(Lanes)) {
+#pragma GCC unroll 4
+    for (std::size_t place = 0; place < group; place += sizeof(Lanes)) {
       Lanes bytes;
       Lanes before;
       std::memcpy(&bytes, text.data() + at + place, sizeof(Lanes));
@@ -74,17 +79,20 @@ constexpr bool has_wide_lanes = false;
 #define WITH_WIDE_LANES
 #endif
 
-WITH_WIDE_LANES std::size_t skip_plain_widely(std::string_view text, std::size_t at) {
-  return skip_plain_lanes<WideLanes>(text, at);
+WITH_WIDE_LANES std::size_t skip_plain_widely(std::string_view text, std::size_t at,
+                                              bool only_ascii) {
+  return only_ascii ? skip_plain_lanes<WideAsciiLanes>(text, at)
+                    : skip_plain_lanes<WideLanes>(text, at);
 }
 WITH_WIDE_LANES std::size_t take_high_widely(std::string_view& text) {
   return take_high_lanes<WideLanes>(text);
 }
 
 /// The byte before `at` is not a backslash. The result is not inside an escape.
-std::size_t skip_plain_blocks(std::string_view text, std::size_t at) {
-  if (has_wide_lanes) at = skip_plain_widely(text, at);
-  at = skip_plain_lanes<NarrowLanes>(text, at);
+std::size_t skip_plain_blocks(std::string_view text, std::size_t at, bool only_ascii) {
+  if (has_wide_lanes) at = skip_plain_widely(text, at, only_ascii);
+  at = only_ascii ? skip_plain_lanes<NarrowAsciiLanes>(text, at)
+                  : skip_plain_lanes<NarrowLanes>(text, at);
   return text[at - 1] == '\\' ? at - 1 : at;
 }
 
@@ -115,12 +123,13 @@ std::size_t length_of_escape(std::string_view text) {
 
 [[gnu::noinline]] StringEnd end_of_string(std::string_view text, std::size_t start) {
   bool is_sound = true;
+  bool is_ascii = true;
   std::size_t next_skip = start;
   for (std::size_t at = start + 1; at < text.size();) {
     const char c = text[at];
-    if (c == '"') return {at + 1, is_sound};
+    if (c == '"') return {at + 1, is_sound, is_ascii};
     if (at >= next_skip && text[at - 1] != '\\') {
-      at = skip_plain_blocks(text, at);
+      at = skip_plain_blocks(text, at, is_ascii);
       next_skip = at + block_bytes;
     } else if (c == '\\') {
       const std::size_t length = length_of_escape(text.substr(at));
@@ -128,6 +137,7 @@ std::size_t length_of_escape(std::string_view text) {
       at += std::max<std::size_t>(length, 2);
     } else {
       is_sound &= static_cast<std::uint8_t>(c) >= ' ';
+      is_ascii &= static_cast<std::uint8_t>(c) <= 0x7F;
       ++at;
     }
   }

@@ -13,6 +13,7 @@ struct StringEnd {
   /// It is closed, and its escapes and control characters are as JSON requires. Its encoding is not
   /// looked at.
   bool is_sound = true;
+  bool is_ascii = false;  ///< Of a sound one.
 };
 
 /// Of the string that opens at `start`.

@@ -108,15 +108,18 @@ Result<> validate(std::string_view text) {
   return fail("it is not well-formed JSON{}", if_cut_short(text));
 }
 
-Result<std::vector<std::string_view>> survey(std::string_view text) {
-  std::vector<std::string_view> strings;
+Result<Survey> survey(std::string_view text) {
+  Survey result;
+  std::vector<std::string_view>& strings = result.long_strings;
   std::string outline;  // The text, with those strings emptied.
   std::size_t copied = 0;
   for (std::size_t start = text.find('"'); start != std::string_view::npos;) {
     const std::optional<std::size_t> soon = after_short_string(text, start);
     const StringEnd end = soon ? StringEnd{*soon, false} : end_of_string(text, start);
     const std::string_view found = text.substr(start, end.position - start);
-    if (found.size() >= long_string && end.is_sound && simdjson::validate_utf8(found)) {
+    if (found.size() >= long_string && end.is_sound &&
+        (end.is_ascii || simdjson::validate_utf8(found))) {
+      result.is_ascii &= end.is_ascii;
       if (strings.empty()) outline.reserve(long_string);
       strings.push_back(found);
       outline.append(text.substr(copied, start - copied)).append("\"\"");
@@ -124,8 +127,10 @@ Result<std::vector<std::string_view>> survey(std::string_view text) {
     }
     start = text.find('"', end.position);
   }
-  TRY(validate(strings.empty() ? text : outline.append(text.substr(copied))));
-  return strings;
+  const std::string_view rest = strings.empty() ? text : outline.append(text.substr(copied));
+  TRY(validate(rest));
+  result.is_ascii &= count_high_bytes(rest) == 0;
+  return result;
 }
 
 Items::Items(std::string_view container, Shortcuts shortcuts) : shortcuts_(shortcuts) {

@@ -23,9 +23,14 @@ using Shortcuts = std::span<const std::string_view>;
 /// Fails unless `text` is one JSON value within `max_depth`. The error quotes none of the text.
 [[nodiscard]] Result<> validate(std::string_view text);
 
+struct Survey {
+  std::vector<std::string_view> long_strings;
+  bool is_ascii = true;
+};
+
 /// Fails as `validate` does, and else finds the long strings. It is faster on a text that is mostly
 /// those, since the parser is spared decoding them.
-[[nodiscard]] Result<std::vector<std::string_view>> survey(std::string_view text);
+[[nodiscard]] Result<Survey> survey(std::string_view text);
 
 /// Walks the members of an object, or the elements of an array. Any other value has none.
 class Items {

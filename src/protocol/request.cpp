@@ -44,11 +44,12 @@ Result<Request> parse_request(const Endpoint& endpoint, std::string_view body,
                               const RequestRules& rules) {
   if (body.starts_with(byte_order_mark)) body.remove_prefix(byte_order_mark.size());
   body = trim(body);
-  const std::vector<std::string_view> long_strings =
+  const auto [long_strings, is_ascii] =
       TRY(at("The request's body cannot be read", json::survey(body)));
   if (!json::is_object(body)) return fail("The request's body must be a JSON object");
 
   Request request{.endpoint = &endpoint, .body = body};
+  request.is_ascii = is_ascii;
   request.fields = TRY(Fields::read(body, rules.ignores_name_case, long_strings));
   TRY(read_switches(request));
   if (endpoint.check != nullptr) TRY(endpoint.check(rules, request));

@@ -60,6 +60,7 @@ struct Request {
   bool needs_whole_reply = false;
 
   bool may_omit_usage = false;  ///< It picks the members of its reply.
+  bool is_ascii = false;        ///< All of its body, which is then known without another pass.
 
   std::uint64_t media = 0;  ///< Images, sounds and files.
   std::size_t media_bytes = 0;

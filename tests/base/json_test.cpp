@@ -53,15 +53,17 @@ TEST(JsonText, ASurveyAgreesWithTheParser) {
   int valid = 0;
   for (int round = 0; round < 5000; ++round) {
     std::string words;
-    while (words.size() < 600)
-      words += parts[rng.one_in(4) ? rng.between(0, parts.size() - 1) : rng.between(0, 2)];
+    for (const std::uint64_t rarity = rng.between(2, 100); words.size() < 600;)
+      words += parts[rng.one_in(rarity) ? rng.between(0, parts.size() - 1) : rng.between(0, 2)];
     const std::string text = rng.damage(fmt::format(R"({{"a":["{}"],"b":1}})", words));
-    const auto strings = json::survey(text);
-    ASSERT_EQ(strings.has_value(), json::validate(text).has_value()) << text;
-    if (!strings) continue;
-    valid += strings->empty() ? 0 : 1;
-    for (const std::string_view one : *strings) ASSERT_TRUE(json::validate(one)) << text;
-    for (json::Items slow(text), fast(text, *strings); slow.next() && fast.next();)
+    const Result<json::Survey> survey = json::survey(text);
+    ASSERT_EQ(survey.has_value(), json::validate(text).has_value()) << text;
+    if (!survey) continue;
+    ASSERT_EQ(survey->is_ascii, json::count_high_bytes(text) == 0) << text;
+    const std::vector<std::string_view>& strings = survey->long_strings;
+    valid += strings.empty() ? 0 : 1;
+    for (const std::string_view one : strings) ASSERT_TRUE(json::validate(one)) << text;
+    for (json::Items slow(text), fast(text, strings); slow.next() && fast.next();)
       ASSERT_EQ(fast.value(), slow.value());
   }
   EXPECT_GT(valid, 500);

@@ -80,9 +80,12 @@ Task<HttpResult<>> Exchange::read_body(const Options& options) {
   bool is_slow = false;
   for (Instant due = arrival_ + body_timeout; has_unread_body();) {
     const Instant deadline = is_slow ? due : slow_from;
-    Task<Io<>> reading = sized_body_ ? client_.read_some_body(*sized_body_, deadline)
-                                     : client_.read_some_body(body_, deadline);
-    const Io<> read = co_await reading;
+    Io<> read = sized_body_ ? Io<>() : client_.take_arrived_body(body_);
+    if (read && has_unread_body()) {
+      Task<Io<>> reading = sized_body_ ? client_.read_some_body(*sized_body_, deadline)
+                                       : client_.read_some_body(body_, deadline);
+      read = co_await reading;
+    }
     if (!read && (is_slow || read.error() != Fault::timeout)) co_return unreadable(read.error());
     const std::size_t size = body().size();
     const Bytes piece = Bytes{size} - std::exchange(record_.received, Bytes{size});
@@ -236,7 +239,7 @@ Task<HttpResult<>> Exchange::apply_backpressure() {
 
 Task<> Exchange::flush() {
   co_await waiter_.yield();
-  const Instant start = Clock::now();
+  const Instant start = waiter_.loop().now();
   for (Io<> slept; push() && !unsent_.empty();) {
     const bool has_room = !has_backlog() || backlog_permit_.resize(backlog().value);
     slept = co_await waiter_.sleep(start + (has_room ? write_timeout : backlog_timeout) +

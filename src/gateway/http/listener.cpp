@@ -33,7 +33,7 @@ Task<> serve_connection(Gateway& gateway, net::Loop& loop, ConnectionTable& tabl
   while (true) {
     handle.set_idle(true);
     Io<net::Head> head =
-        co_await client.read_head(net::MessageKind::request, Clock::now() + head_timeout);
+        co_await client.read_head(net::MessageKind::request, loop.now() + head_timeout);
     handle.set_idle(false);
     if (!head && head.error() != Fault::too_large && head.error() != Fault::malformed) co_return;
     if (!head) {

@@ -36,7 +36,9 @@ std::vector<PromptSize> bound_prompts(const EffectiveLimits& limits, const Reque
     return PromptSize{tokens + unseen, PromptSize::Is::at_most};
   };
   if (request.prompts.empty()) {
-    return {bound(most_tokens_in(request.body) - Tokens{request.media_bytes} +
+    const Tokens whole =
+        request.is_ascii ? Tokens{request.body.size()} : most_tokens_in(request.body);
+    return {bound(whole - Tokens{request.media_bytes} +
                   (request.has_tools ? tools_overhead : template_overhead))};
   }
   std::vector<PromptSize> sizes;

@@ -24,8 +24,6 @@ constexpr Duration end_timeout = 200ms;
 /// For an engine that stops as soon as its client has left.
 constexpr Duration cancel_timeout = 5s;
 
-Instant silence_deadline() { return Clock::now() + engine_silence_timeout; }
-
 /// Holds a cancelled request's reservation until the engine closes its end of the connection, which
 /// it does only after it has stopped working on the request.
 Task<> drain_cancelled(net::Loop& loop, net::Socket socket,
@@ -99,6 +97,8 @@ class Relay {
   }
 
  private:
+  [[nodiscard]] Instant now() const { return exchange_.waiter().loop().now(); }
+  [[nodiscard]] Instant silence_deadline() const { return now() + engine_silence_timeout; }
   [[nodiscard]] bool reuses_connections() const { return traits_.allows_idle_connections; }
   [[nodiscard]] bool is_parsed() const { return response_.mode().endpoint != nullptr; }
 
@@ -180,7 +180,7 @@ class Relay {
                                                         : net::MessageKind::response;
     for (reply_ = {}; reply_.status < 200;) {
       Io<net::Head> reply = co_await engine_->read_head(
-          kind, may_be_stale ? Clock::now() + stale_connection_timeout : silence_deadline());
+          kind, may_be_stale ? now() + stale_connection_timeout : silence_deadline());
       if (reply) reply_ = std::move(*reply);
       if (reply) continue;
       if (reply.error() != Fault::timeout || !std::exchange(may_be_stale, false))
@@ -209,9 +209,9 @@ class Relay {
     std::string piece;
     do {
       piece.clear();
-      const Io<> read = engine_->body_has_ended()
-                            ? Io<>()
-                            : co_await engine_->read_some_body(piece, silence_deadline());
+      Io<> read = engine_->take_arrived_body(piece);
+      if (read && piece.empty() && !engine_->body_has_ended())
+        read = co_await engine_->read_some_body(piece, silence_deadline());
       if (!read) co_return lost(read.error());
       if (!exchange_.has_begun()) {
         drop_bodies();

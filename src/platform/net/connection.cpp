@@ -79,11 +79,13 @@ Task<Io<>> Connection::read_some_body(SizedBody& body, Instant deadline) {
   input_.erase(0, count);
   if (input_.empty() && input_.capacity() > kept_input_bytes) input_.shrink_to_fit();
   while (count == 0) {
+    const std::span room(body.unfilled.data(), body.unfilled.size() + 1);
     const Io<std::size_t> received =
-        input_has_ended_ ? fault(Fault::closed) : socket_.read_some(waiter_, body.unfilled);
+        input_has_ended_ ? fault(Fault::closed) : socket_.read_some(waiter_, room);
     input_has_ended_ = !received;
     if (!received) co_return fault(received.error());
-    count = *received;
+    count = std::min(*received, body.unfilled.size());
+    if (*received == room.size()) input_ += room.back();
     if (count > 0) break;
     const Io<> slept = co_await waiter_.sleep(deadline);
     if (!slept) co_return slept;

@@ -11,11 +11,12 @@
 
 namespace oomless::net {
 
-/// Room for a body of known length, which the kernel fills. A string would first be zeroed.
+/// Room for a body of known length, which the kernel fills. A string would first be zeroed. It has
+/// a byte to spare, since only a read that leaves room shows that nothing more has arrived.
 struct SizedBody {
   // NOLINTBEGIN(modernize-avoid-c-arrays)
   explicit SizedBody(std::size_t size)
-      : bytes(std::make_unique_for_overwrite<char[]>(size)), unfilled(bytes.get(), size) {}
+      : bytes(std::make_unique_for_overwrite<char[]>(size + 1)), unfilled(bytes.get(), size) {}
 
   [[nodiscard]] std::string_view filled() const { return {bytes.get(), unfilled.data()}; }
 
@@ -35,7 +36,11 @@ class Connection {
   /// Appends the next piece of the body, as soon as there is one or the body has ended.
   Task<Io<>> read_some_body(std::string& body, Instant deadline);
 
-  /// The same, without a copy. `body` has the message's `Content-Length`, and is not full yet.
+  /// Appends as much of the body as came with its head, which is all of a short one.
+  Io<> take_arrived_body(std::string& body) { return parse(body); }
+
+  /// As `read_some_body`, without a copy. `body` has the message's `Content-Length`, and is not
+  /// full yet.
   Task<Io<>> read_some_body(SizedBody& body, Instant deadline);
 
   void set_low_water(std::size_t bytes) { socket_.set_low_water(bytes); }

@@ -41,10 +41,9 @@ struct Spawned {
 Spawned run_to_end(Loop::State& /*loop*/, Task<> task) { co_await task; }
 
 void sweep_deadlines(Loop::State& loop) {
-  const Instant now = Clock::now();
   std::vector<std::shared_ptr<Waiter::State>> due;
   for (Waiter::State* waiter : loop.waiters) {
-    if (waiter->task && waiter->deadline <= now) due.push_back(waiter->shared_from_this());
+    if (waiter->task && waiter->deadline <= loop.now) due.push_back(waiter->shared_from_this());
   }
   for (const auto& waiter : due) waiter->resume();
 }
@@ -53,6 +52,7 @@ void poll_sockets(Loop::State& loop, std::chrono::milliseconds timeout) {
   std::array<epoll_event, 256> events;  // NOLINT(*-member-init): filled next.
   const int count =
       epoll_wait(loop.sockets, events.data(), events.size(), static_cast<int>(timeout.count()));
+  loop.now = Clock::now();
   for (const epoll_event& event :
        std::span(events).first(static_cast<std::size_t>(std::max(count, 0)))) {
     // A task that is resumed may close any socket, so each is looked up afresh.
@@ -128,7 +128,7 @@ void Loop::on_signals(std::initializer_list<int> signals, std::function<void(int
 void Loop::run() {
   BlockCache cache;
   for (Instant next_sweep; !state_->is_stopped;) {
-    const Instant now = Clock::now();
+    const Instant now = state_->now = Clock::now();
     if (now >= std::min(next_sweep, state_->alarm)) {
       if (now >= state_->alarm) state_->alarm = Instant::max();
       next_sweep = now + sweep_interval;
@@ -144,6 +144,8 @@ void Loop::run() {
   }
   destroy_tasks(*state_);
 }
+
+Instant Loop::now() const { return state_->now; }
 
 void Loop::set_alarm(Instant deadline) { state_->alarm = deadline; }
 

@@ -31,6 +31,9 @@ class Loop {
   void run();
   void stop();
 
+  /// When the loop last woke. It is good enough for a timeout, and cheaper than the clock.
+  [[nodiscard]] Instant now() const;
+
   /// Has one deadline met to the millisecond. It replaces the last alarm.
   void set_alarm(Instant deadline);
 

@@ -64,6 +64,7 @@ struct Loop::State {
       resuming;  ///< The last of those. Swapping keeps their memory.
   std::list<std::coroutine_handle<>> tasks;
 
+  Instant now = Clock::now();
   Instant alarm = Instant::max();  ///< It brings a sweep forward.
   bool is_stopped = false;
 };

@@ -216,6 +216,14 @@ Io<std::size_t> Socket::write_some(Waiter& waiter, std::string_view first,
   if (second.empty())
     return state.plain_result(waiter, send(state.fd, first.data(), first.size(), MSG_NOSIGNAL),
                               Direction::write);
+  // Joining short pieces costs less than the kernel's handling of a list.
+  constexpr std::size_t joined_bytes = 4096;
+  if (first.size() + second.size() <= joined_bytes) {
+    std::array<char, joined_bytes> joined;  // NOLINT(*-member-init): filled next.
+    std::ranges::copy(second, std::ranges::copy(first, joined.begin()).out);
+    const ssize_t sent = send(state.fd, joined.data(), first.size() + second.size(), MSG_NOSIGNAL);
+    return state.plain_result(waiter, sent, Direction::write);
+  }
   std::array pieces{iovec{const_cast<char*>(first.data()), first.size()},
                     iovec{const_cast<char*>(second.data()), second.size()}};
   msghdr message{};
