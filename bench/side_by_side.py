@@ -8,11 +8,14 @@ import random
 import re
 import statistics
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import product
 from pathlib import Path
 
+from agent_model import write_agent_model
 from agents import ROUTES, Json, Route, Team, letters, run_agents
 from live_engine import Engine, running, write_model
 from real_model import fetch_real_model
@@ -28,17 +31,27 @@ class Case:
     flags: str
     team: Team
     rounds: int
-    is_real: bool = False
+    model: Callable[[Path], Path] = partial(write_model, "tiny")
     has_long_answers: bool = False
     starts_cached: bool = False
 
 
-# Where times are compared, a seed gives both sides the same answers to write.
+def real_model(_: Path) -> Path:
+    return fetch_real_model(ROOT / ".deps/models")
+
+
+# Where times are compared, both sides get the same answers to write. That takes a seed, and the tiny
+# model in 32 bits: with fewer, the size of a batch tips the choice between two tokens.
+SEEDED = "--seed 7 -ctk f32 -ctv f32 -fa off"
 CASES = {
-    "roomy": Case("-c 32768 --seed 7", Team(), rounds=5),
-    "real": Case("-c 8192 --seed 7", Team(system=300, result=40, turns=3), rounds=1, is_real=True),
+    "roomy": Case(f"-c 32768 {SEEDED}", Team(), rounds=3, model=write_agent_model),
+    "real": Case("-c 8192 --seed 7", Team(system=300, result=40, turns=3), 2, real_model),
     "history": Case(
-        "-c 129024 --seed 7", Team(system=30000, turns=3), rounds=1, starts_cached=True
+        f"-c 131072 --cache-ram 0 {SEEDED}",
+        Team(system=30000, turns=2),
+        rounds=1,
+        model=write_agent_model,
+        starts_cached=True,
     ),
     "tight": Case("-c 4096", Team(), rounds=3),
     "long": Case("-c 4096", Team(turns=1), rounds=1, has_long_answers=True),
@@ -59,8 +72,8 @@ def with_long_answers(api: str) -> Route:
 
 @contextmanager
 def both_sides(case: Case, folder: Path) -> Iterator[dict[str, Engine]]:
-    model = fetch_real_model(ROOT / ".deps/models") if case.is_real else write_model("tiny", folder)
-    engine = ["llama-server", "-m", str(model), "-t", "1", *case.flags.split(), "--port"]
+    flags = [*case.flags.split(), "--slot-save-path", str(folder)]
+    engine = ["llama-server", "-m", str(case.model(folder)), "-t", "1", *flags, "--port"]
     with ExitStack() as stack:
         sides = {}
         for side, front in {"bare": [], "oomless": [OOMLESS, "serve", "--"]}.items():
@@ -70,12 +83,14 @@ def both_sides(case: Case, folder: Path) -> Iterator[dict[str, Engine]]:
         yield sides
 
 
-def fill_cache(server: Engine, team: Team) -> None:
-    """Leaves the system prompt in every slot, and reads it only once."""
+def fill_slots(servers: list[Engine], team: Team) -> None:
+    """Leaves the system prompt in every slot of every server, and computes it only once."""
     system = letters(random.Random(team.seed), team.system)
     messages = [{"role": "system", "content": system}, {"role": "user", "content": "a"}]
-    body = {"messages": messages, "n": team.agents, "max_tokens": 8, "seed": -1}
-    server.ask("/v1/chat/completions", body)
+    servers[0].ask("/v1/chat/completions", {"messages": messages, "max_tokens": 1, "id_slot": 0})
+    servers[0].ask("/slots/0?action=save", {"filename": "system"})
+    for server, slot in product(servers, range(team.agents)):
+        server.ask(f"/slots/{slot}?action=restore", {"filename": "system"})
 
 
 def play(server: Engine, team: Team) -> Json:
@@ -120,8 +135,8 @@ def report(name: str, bare: Json, ours: Json) -> None:
 
 def run(name: str, case: Case, folder: Path) -> None:
     with both_sides(case, folder) as sides:
-        for server in sides.values() if case.starts_cached else ():
-            fill_cache(server, case.team)
+        if case.starts_cached:
+            fill_slots(list(sides.values()), case.team)
         for number, api in enumerate(APIS):
             route = f"long {api}" if case.has_long_answers else api
             ROUTES.setdefault(route, with_long_answers(api))
