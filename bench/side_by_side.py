@@ -11,7 +11,6 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import product
 from pathlib import Path
 
@@ -26,22 +25,26 @@ LIMIT_FIELDS = {"chat": "max_tokens", "responses": "max_output_tokens", "message
 LONG_ANSWER = 2000
 
 
-@dataclass(frozen=True)
-class Case:
-    flags: str
-    team: Team
-    rounds: int
-    model: Callable[[Path], Path] = partial(write_model, "tiny")
-    has_long_answers: bool = False
-    starts_cached: bool = False
+def tiny_model(folder: Path) -> Path:
+    return write_model("tiny", folder)
 
 
 def real_model(_: Path) -> Path:
     return fetch_real_model(ROOT / ".deps/models")
 
 
-# Where times are compared, both sides get the same answers to write. That takes a seed, and the tiny
-# model in 32 bits: with fewer, the size of a batch tips the choice between two tokens.
+@dataclass(frozen=True)
+class Case:
+    flags: str
+    team: Team
+    rounds: int
+    model: Callable[[Path], Path] = tiny_model
+    has_long_answers: bool = False
+    starts_cached: bool = False
+
+
+# Where times are compared, both sides get the same answers to write. That takes a seed, and the
+# tiny model in 32 bits: with fewer, the size of a batch tips the choice between two tokens.
 SEEDED = "--seed 7 -ctk f32 -ctv f32 -fa off"
 CASES = {
     "roomy": Case(f"-c 32768 {SEEDED}", Team(), rounds=3, model=write_agent_model),

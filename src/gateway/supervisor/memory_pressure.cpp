@@ -55,9 +55,9 @@ std::vector<host::NvidiaGpu> gpus_of(const Model& model, const std::vector<host:
   std::vector<host::NvidiaGpu> own = all;
   std::erase_if(own, [&](const auto& gpu) { return std::ranges::none_of(gpu.processes, is_own); });
   if (!own.empty()) return own;
+  if (!model.options().is_wrapped()) return all;
   // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing sets a variable once there are threads.
-  const char* visible =
-      model.options().is_wrapped() ? std::getenv("CUDA_VISIBLE_DEVICES") : nullptr;
+  const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
   return visible != nullptr ? host::visible_gpus(all, visible) : all;
 }
 
