@@ -97,7 +97,8 @@ Result<std::string> read_standard_input(Bytes limit) {
 }
 
 Result<std::vector<KeyLine>> read_keys(const std::string& path) {
-  const std::string text = TRY(read_text(path));
+  std::string text = TRY(read_text(path));
+  std::ranges::replace(text, '\r', '\n');
   std::vector<KeyLine> keys;
   for (const std::string_view untrimmed : split(text, '\n')) {
     const std::string_view line = trim(untrimmed);

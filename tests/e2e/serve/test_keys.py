@@ -29,7 +29,7 @@ def test_an_empty_setting_never_opens_the_gateway(engine, tmp_path, text, cause)
 
 
 def test_a_comment_is_no_part_of_a_key(engine, fronting, tmp_path):
-    (tmp_path / "keys").write_text("sk-alpha  # note\nsk-beta\t# tab\nsk#gamma\n")
+    (tmp_path / "keys").write_text("sk-alpha  # note\rsk-beta\t# tab\r\nsk#gamma\n")
     (tmp_path / "serve.yaml").write_text(f"api-key: []\napi-key-file: {tmp_path}/keys")
     server = fronting(engine.url, f"--config {tmp_path}/serve.yaml")
     wanted = {"sk-alpha": 200, "sk-beta": 200, "sk#gamma": 200, "sk": 401, "sk-alpha  # note": 401}
