@@ -22,7 +22,29 @@ from workspace import OOMLESS, ROOT, free_port
 
 APIS = tuple(ROUTES)
 LIMIT_FIELDS = {"chat": "max_tokens", "responses": "max_output_tokens", "messages": "max_tokens"}
+STOP_FIELDS = {"chat": "stop", "responses": "stop", "messages": "stop_sequences"}
 LONG_ANSWER = 2000
+MORE_STOPS = list("QRSTUVWX")  # Short rounds keep the two sides close in time.
+
+
+def with_fields(api: str, changes: Json) -> Route:
+    route = ROUTES[api]
+    return replace(route, body=lambda *parts: route.body(*parts) | changes)
+
+
+def with_long_answers(api: str) -> Route:
+    """The answers end at a limit, and not at the stop word."""
+
+    def is_last(event: Json) -> bool:
+        reasons = [choice["finish_reason"] for choice in event.get("choices", [])]
+        return "length" in reasons or event.get("type") in ("response.completed", "message_stop")
+
+    changes = {STOP_FIELDS[api]: [], LIMIT_FIELDS[api]: LONG_ANSWER}
+    return replace(with_fields(api, changes), is_last=is_last)
+
+
+def with_short_answers(api: str) -> Route:
+    return with_fields(api, {STOP_FIELDS[api]: MORE_STOPS})
 
 
 def tiny_model(folder: Path) -> Path:
@@ -39,7 +61,7 @@ class Case:
     team: Team
     rounds: int
     model: Callable[[Path], Path] = tiny_model
-    has_long_answers: bool = False
+    route: Callable[[str], Route] = ROUTES.__getitem__
     starts_cached: bool = False
 
 
@@ -47,30 +69,19 @@ class Case:
 # tiny model in 32 bits: with fewer, the size of a batch tips the choice between two tokens.
 SEEDED = "--seed 7 -ctk f32 -ctv f32 -fa off"
 CASES = {
-    "roomy": Case(f"-c 32768 {SEEDED}", Team(), rounds=3, model=write_agent_model),
+    "roomy": Case(f"-c 32768 {SEEDED}", Team(), 11, write_agent_model, with_short_answers),
     "real": Case("-c 8192 --seed 7", Team(system=300, result=40, turns=3), 2, real_model),
     "history": Case(
         f"-c 131072 --cache-ram 0 {SEEDED}",
         Team(system=30000, turns=2),
-        rounds=1,
+        rounds=2,
         model=write_agent_model,
+        route=with_short_answers,
         starts_cached=True,
     ),
     "tight": Case("-c 4096", Team(), rounds=3),
-    "long": Case("-c 4096", Team(turns=1), rounds=1, has_long_answers=True),
+    "long": Case("-c 4096", Team(turns=1), rounds=1, route=with_long_answers),
 }
-
-
-def with_long_answers(api: str) -> Route:
-    """The answers end at a limit, and not at the stop word."""
-    route = ROUTES[api]
-    changes: Json = {"stop": [], "stop_sequences": [], LIMIT_FIELDS[api]: LONG_ANSWER}
-
-    def is_last(event: Json) -> bool:
-        reasons = [choice["finish_reason"] for choice in event.get("choices", [])]
-        return "length" in reasons or event.get("type") in ("response.completed", "message_stop")
-
-    return replace(route, body=lambda *parts: route.body(*parts) | changes, is_last=is_last)
 
 
 @contextmanager
@@ -106,33 +117,29 @@ def play(server: Engine, team: Team) -> Json:
     return result | {"computed": sum(map(int, computed)), "overflows": overflows}
 
 
-def summary(rounds: list[Json]) -> Json:
-    total = {
-        name: sum(one[name] for one in rounds)
-        for name in ("planned", "completed", "tokens", "makespan_s", "computed", "overflows")
-    }
-    waits = [one["ttft_p50_s"] for one in rounds if one["ttft_p50_s"]]
-    return total | {
-        "at_once": min(one["most_at_once"] for one in rounds),
-        "first_token": statistics.median(waits) if waits else None,
-        "rate": total["tokens"] / total["makespan_s"],
-    }
+def report(name: str, bare: list[Json], ours: list[Json]) -> None:
+    def both(figure: str, combine: Callable[[list[int]], object] = sum) -> str:
+        mine, theirs = (combine([one[figure] for one in side]) for side in (ours, bare))
+        return f"{mine} (bare {theirs})"
 
+    def span(counts: list[int]) -> str:
+        return " to ".join(map(str, sorted({min(counts), max(counts)})))
 
-def report(name: str, bare: Json, ours: Json) -> None:
+    planned = sum(one["planned"] for one in ours)
     print(
-        f"{name}: {ours['completed']} of {ours['planned']} turns (bare {bare['completed']}), "
-        f"{ours['at_once']} at once (bare {bare['at_once']}), "
-        f"{ours['overflows']} overflows (bare {bare['overflows']}), "
-        f"{ours['tokens'] / ours['planned']:.0f} tokens a turn",
+        f"{name}: {both('completed')} of {planned} turns, {both('most_at_once', span)} at once, "
+        f"{both('overflows')} overflows, {both('tokens')} tokens, "
+        f"{both('computed')} prompt tokens computed",
         flush=True,
     )
-    if bare["completed"] == ours["completed"] == ours["planned"]:
+    if any(one["completed"] < one["planned"] for one in bare + ours):
+        return
+    for label, figure in {"first token": "ttft_p50_s", "tokens a second": "tokens_per_s"}.items():
+        ratios = [mine[figure] / theirs[figure] for mine, theirs in zip(ours, bare, strict=True)]
         print(
-            f"  first token {ours['first_token'] / bare['first_token']:.2f} times "
-            f"{bare['first_token']:.3f} s, tokens a second {ours['rate'] / bare['rate']:.2f} times "
-            f"{bare['rate']:.0f}, prompt tokens computed {ours['computed'] / bare['computed']:.2f} "
-            f"times {bare['computed']}"
+            f"  {label}: {statistics.median(ratios):.2f} times "
+            f"{statistics.median(one[figure] for one in bare):.3g} "
+            f"({min(ratios):.2f} to {max(ratios):.2f})"
         )
 
 
@@ -141,14 +148,14 @@ def run(name: str, case: Case, folder: Path) -> None:
         if case.starts_cached:
             fill_slots(list(sides.values()), case.team)
         for number, api in enumerate(APIS):
-            route = f"long {api}" if case.has_long_answers else api
-            ROUTES.setdefault(route, with_long_answers(api))
+            route = f"{name} {api}"
+            ROUTES[route] = case.route(api)
             results: dict[str, list[Json]] = {side: [] for side in sides}
             for turn in range(number * case.rounds, (number + 1) * case.rounds):
                 team = replace(case.team, route=route, first_agent=turn * case.team.agents)
                 for side in sorted(sides, reverse=turn % 2 == 1):
                     results[side].append(play(sides[side], team))
-            report(f"{name}, {api}", summary(results["bare"]), summary(results["oomless"]))
+            report(f"{name}, {api}", results["bare"], results["oomless"])
 
 
 def main() -> None:
