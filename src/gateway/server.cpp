@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <utility>
 
 #include <malloc.h>
 
@@ -33,6 +34,16 @@ Task<> run_timers(Gateway& gateway, net::Loop& loop) {
     }
     gateway.idempotency.expire(now);
     flush_log();
+  }
+}
+
+/// Gives the heap that a burst has freed back to the kernel, since the engine may share the limit.
+Task<> trim_heap_when_idle(const Gateway& gateway, net::Loop& loop) {
+  net::Waiter waiter(loop);
+  for (bool was_busy = true;;) {
+    co_await waiter.pause(poll_interval);
+    const bool is_busy = gateway.requests_in_flight > 0;
+    if (std::exchange(was_busy, is_busy) && !is_busy) malloc_trim(0);
   }
 }
 
@@ -114,6 +125,7 @@ Result<Result<>> run(Options options, ModelOptions model_options) {
   loop.spawn(sample_memory(gateway, loop));
   loop.spawn(run_monitor(gateway, loop));
   loop.spawn(run_timers(gateway, loop));
+  loop.spawn(trim_heap_when_idle(gateway, loop));
   loop.spawn(accept_connections(gateway, loop, table, std::move(listener)));
   loop.run();
   flush_log();
