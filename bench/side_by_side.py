@@ -24,7 +24,7 @@ APIS = tuple(ROUTES)
 LIMIT_FIELDS = {"chat": "max_tokens", "responses": "max_output_tokens", "messages": "max_tokens"}
 STOP_FIELDS = {"chat": "stop", "responses": "stop", "messages": "stop_sequences"}
 LONG_ANSWER = 2000
-MORE_STOPS = list("QRSTUVWX")  # Short rounds keep the two sides close in time.
+MORE_STOPS = list("QRSTUVWX")  # Each answer then has about ten tokens.
 
 
 def with_fields(api: str, changes: Json) -> Route:
@@ -69,14 +69,14 @@ class Case:
 # tiny model in 32 bits: with fewer, the size of a batch tips the choice between two tokens.
 SEEDED = "--seed 7 -ctk f32 -ctv f32 -fa off"
 CASES = {
-    "roomy": Case(f"-c 32768 {SEEDED}", Team(), 11, write_agent_model, with_short_answers),
+    "roomy": Case(f"-c 32768 {SEEDED}", Team(), 7, write_agent_model),
+    "short": Case(f"-c 32768 {SEEDED}", Team(), 11, write_agent_model, with_short_answers),
     "real": Case("-c 8192 --seed 7", Team(system=300, result=40, turns=3), 2, real_model),
     "history": Case(
         f"-c 131072 --cache-ram 0 {SEEDED}",
         Team(system=30000, turns=2),
-        rounds=2,
+        rounds=1,
         model=write_agent_model,
-        route=with_short_answers,
         starts_cached=True,
     ),
     "tight": Case("-c 4096", Team(), rounds=3),
